@@ -1,0 +1,46 @@
+"""Beats, bar positions, dancers' counts and tempo of recorded music."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from musicality.activations import Activations
+    from musicality.errors import MusicalityError, MusicalityWarning
+    from musicality.formats import read_beats
+    from musicality.hints import Hints
+    from musicality.rhythm import Rhythm
+    from musicality.tracker import Tracker, track
+
+__version__ = "0.1.0"
+__all__ = [
+    "Activations",
+    "Hints",
+    "MusicalityError",
+    "MusicalityWarning",
+    "Rhythm",
+    "Tracker",
+    "read_beats",
+    "track",
+]
+
+# Imported on first use, so that a program pays only for the parts that it calls.
+_HOMES = {
+    "Activations": "activations",
+    "Hints": "hints",
+    "MusicalityError": "errors",
+    "MusicalityWarning": "errors",
+    "Rhythm": "rhythm",
+    "Tracker": "tracker",
+    "read_beats": "formats",
+    "track": "tracker",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'musicality' has no attribute {name!r}")
+    return getattr(import_module(f"musicality.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,34 @@
+"""Writing files so that a reader sees the old content or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from musicality.errors import MusicalityError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def replacing(path: StrPath) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` if the block ends well. Makes parent folders."""
+    target = Path(path)
+    # Hidden and with its own suffix, so that no folder search picks up what a kill left behind.
+    scratch = target.parent / f".{secrets.token_hex(8)}.part"
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield scratch
+        os.replace(scratch, target)
+    except OSError as error:
+        raise MusicalityError(f"{target}: cannot write: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def write_atomically(path: StrPath, content: str | bytes) -> None:
+    """Replace `path` with `content`; text is written as UTF-8."""
+    with replacing(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
