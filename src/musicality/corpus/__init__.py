@@ -1,0 +1,1 @@
+"""Training audio with exact labels, rendered from MIDI files and generated pieces."""

@@ -1,0 +1,151 @@
+"""Random changes to a score's form and instruments, so that one song teaches many styles."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from musicality.corpus.score import (
+    BASSES,
+    DRUMS,
+    VOICE,
+    Part,
+    Random,
+    Score,
+    home_beats,
+    join,
+    number_beats,
+)
+from musicality.corpus.sketches import swung
+
+_MAX_PARTS = 7
+_ENSEMBLES = (
+    (0,),
+    (0,),
+    (40, 41, 42, 48),
+    (48, 49, 48, 45, 60, 68, 71, 73),
+    (24, 25),
+    (25, 25, 105, 110, 22),
+    (0, 40, 42),
+)
+_METER_BEATS = {3: [0, 1, 3], 5: [0, 1, 2, 3, 3], 6: [0, 1, 2, 3, 2, 3], 7: [0, 1, 2, 3, 0, 1, 3]}
+
+
+def excerpt(random: Random, score: Score, seconds: float) -> Score:
+    """About `seconds` of the piece, from any beat."""
+    length = min(len(score.durations), max(8, round(seconds * score.bpm / 60)))
+    first = random.integers(len(score.durations) - length + 1)
+    return score.resequence(np.arange(first, first + length))
+
+
+def rearrange(random: Random, score: Score, drummers: Sequence[Score]) -> Score:
+    """`drummers` are recorded drum performances that may replace the piece's own."""
+    if not score.synthetic:
+        if len(score.drums) and score.pitched_parts and random.random() < 0.22:
+            score = _without_drums(random, score)
+        elif random.random() < (0.22 if len(score.drums) else 0.1):
+            score = _with_drummer(random, score, drummers)
+        if random.random() < 0.14 and _in_straight_eighths(score):
+            parts = [replace(part, notes=swung(part.notes, score.bpm)) for part in score.parts]
+            score = replace(score, parts=parts)
+        score = replace(score, parts=_recast(random, score))
+    if score.meter == 4 and score.positions.all():
+        if random.random() < 0.05:
+            score = _in_meter(score, int(random.choice([3, 3, 3, 5, 5, 7, 7, 6])))
+        elif random.random() < (0.15 if score.synthetic else 0.03):
+            score = _with_short_bar(random, score)
+    if random.random() < (0.12 if score.synthetic else 0.03):
+        score = _with_break(random, score)
+    return score
+
+
+def _without_drums(random: Random, score: Score) -> Score:
+    parts = score.pitched_parts
+    if random.random() < 0.55:
+        ensemble = _ENSEMBLES[random.integers(len(_ENSEMBLES))]
+        parts = [replace(part, program=int(random.choice(ensemble))) for part in parts]
+    return replace(score, parts=parts)
+
+
+def _with_drummer(random: Random, score: Score, drummers: Sequence[Score]) -> Score:
+    fitting = [
+        drummer
+        for drummer in drummers
+        if drummer.meter == score.meter
+        and abs(np.log(drummer.bpm / score.bpm)) < 0.15
+        and _swings(drummer) == _swings(score)
+    ]
+    if not fitting or not score.positions.all() or score.positions.max() > score.meter:
+        return score
+    drummer = fitting[random.integers(len(fitting))]
+    bars = len(drummer.durations) // score.meter - 1
+    bar = (np.cumsum(score.positions == 1) + 2 * random.integers(bars)) % bars
+    played = drummer.resequence(bar * score.meter + score.positions - 1)
+    return replace(score, parts=[*score.pitched_parts, Part(DRUMS, played.drums)])
+
+
+def _fractions(score: Score) -> np.ndarray:
+    return join(part.notes for part in score.parts)["start"] % 1
+
+
+def _swings(score: Score) -> bool:
+    fractions = _fractions(score)
+    return bool(np.sum(np.abs(fractions - 0.66) < 0.06) > np.sum(np.abs(fractions - 0.5) < 0.06))
+
+
+def _in_straight_eighths(score: Score) -> bool:
+    return bool(np.mean(np.abs((_fractions(score) + 0.25) % 0.5 - 0.25) < 0.09) > 0.88)
+
+
+def _recast(random: Random, score: Score) -> list[Part]:
+    """Fewer parts, some on other instruments, the tune often sung, all in another key."""
+    shift = random.integers(-4, 5)
+    heavy = len(score.drums) > 0 and random.random() < 0.1
+    parts = score.pitched_parts
+    priority = [len(p.notes) * random.random() + 1e3 * (p.melody or p.program in BASSES) for p in parts]
+    keep = _MAX_PARTS if random.random() < 0.75 else random.integers(2, 5)
+    recast = [Part(DRUMS, score.drums)] if len(score.drums) else []
+    for index in np.argsort(priority)[::-1][:keep]:
+        part = parts[index]
+        program, notes = part.program, part.notes.copy()
+        notes["pitch"] = np.clip(notes["pitch"] + shift, 21, 108)
+        if part.melody and random.random() < 0.7:
+            program = VOICE
+        elif heavy and program not in BASSES:
+            program = int(random.choice([29, 30]))
+        elif program < 112 and random.random() < 0.35:
+            program = program // 8 * 8 + int(random.integers(8))
+        elif program not in BASSES and random.random() < 0.12:
+            program = int(random.integers(96))
+        recast.append(replace(part, program=program, notes=notes))
+    return recast
+
+
+def _whole_bars(score: Score) -> np.ndarray:
+    starts = np.flatnonzero(score.positions == 1)
+    return starts[:-1][np.diff(starts) == 4]
+
+
+def _in_meter(score: Score, meter: int) -> Score:
+    starts = _whole_bars(score)
+    changed = score.resequence((starts[:, None] + _METER_BEATS[meter]).ravel())
+    return replace(changed, positions=number_beats([meter] * len(starts)))
+
+
+def _with_short_bar(random: Random, score: Score) -> Score:
+    start = random.choice(_whole_bars(score))
+    dropped = np.arange(start + random.choice([2, 2, 2, 3]), start + 4)
+    return score.resequence(np.delete(np.arange(len(score.durations)), dropped))
+
+
+def _with_break(random: Random, score: Score) -> Score:
+    first = random.integers(len(score.durations))
+    last = first + round(random.uniform(4, 12) * score.bpm / 60)
+    parts = []
+    for part in score.parts:
+        home = home_beats(part.notes)
+        notes = part.notes[(home < first) | (home >= last)]
+        notes["end"] = np.where(notes["start"] < first, np.minimum(notes["end"], first), notes["end"])
+        if len(notes):
+            parts.append(replace(part, notes=notes))
+    return replace(score, parts=parts)

@@ -1,0 +1,145 @@
+"""Rendering a whole dataset: one seeded job for each track, on a pool of processes."""
+
+import json
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+
+from musicality.arrays import Floats
+from musicality.audio import SAMPLE_RATE, write_audio
+from musicality.corpus import pop909, relabel
+from musicality.corpus.accompaniment import make_accompaniment
+from musicality.corpus.arrange import excerpt, rearrange
+from musicality.corpus.beatless import make_beatless
+from musicality.corpus.instruments import Orchestra
+from musicality.corpus.midi import read_score
+from musicality.corpus.mix import mix
+from musicality.corpus.performance import perform
+from musicality.corpus.score import Random, Score
+from musicality.corpus.sketches import make_sketch
+from musicality.errors import MusicalityError
+from musicality.files import write_atomically
+from musicality.rhythm import Rhythm
+
+
+@dataclass(frozen=True)
+class Recipe:
+    folder: Path
+    soundfonts: tuple[Path, ...] = ()
+    drum_samples: Path | None = None
+    drummers: Path | None = None
+    phrases: Path | None = None
+    mma_library: Path = Path("/usr/share/mma/lib")
+    seconds: float = 30
+    """0 renders each MIDI file whole and keeps its form."""
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    source: Path | str
+    """A MIDI file, or the kind of piece to generate."""
+    artist: str
+    song: str
+
+
+def midi_jobs(folder: Path, takes: int) -> list[Job]:
+    """A file's sub-folder is its artist, so that a split can keep an artist's songs together."""
+    jobs = []
+    for take in range(takes):
+        for path in _midi_files(folder):
+            relative = path.relative_to(folder)
+            song = relative.with_suffix("").as_posix()
+            name = re.sub(r"\W+", "_", song).strip("_")[:60]
+            checksum = zlib.crc32(relative.as_posix().encode())
+            jobs.append(Job(f"{name}_{checksum:08x}_{take}", path, song.split("/")[0], song))
+    return jobs
+
+
+def generated_jobs(kind: str, count: int) -> list[Job]:
+    return [Job(name, kind, name, name) for name in (f"{kind}_{i:05}" for i in range(count))]
+
+
+def render(recipe: Recipe, jobs: Sequence[Job], workers: int = 1) -> Iterator[str | None]:
+    """Yield, for each job, why it was skipped or `None`. Finished tracks are not made again."""
+    _orchestra(recipe)  # A bad soundfont stops the run here, not once for each track.
+    if workers == 1:
+        yield from map(partial(_run, recipe), jobs)
+    else:
+        with ProcessPoolExecutor(workers) as pool:
+            yield from pool.map(partial(_run, recipe), jobs)
+
+
+def _run(recipe: Recipe, job: Job) -> str | None:
+    audio = recipe.folder / "tracks" / f"{job.id}.wav"
+    if audio.exists():
+        return None
+    random = np.random.default_rng([recipe.seed, zlib.crc32(job.id.encode())])
+    try:
+        samples, rhythm = _make(random, recipe, job)
+    except MusicalityError as error:
+        return str(error)
+    labels = recipe.folder / "annotations"
+    write_atomically(labels / f"{job.id}.beats", _columns(rhythm.beats, rhythm.positions))
+    if rhythm.counts.any():
+        write_atomically(labels / f"{job.id}.counts", _columns(rhythm.beats, rhythm.counts))
+    meta = {"version": 1, "artist": job.artist, "song": job.song, "state": "rendered"}
+    write_atomically(labels / f"{job.id}.meta.json", json.dumps(meta))
+    write_audio(audio, [(samples[None], SAMPLE_RATE)])
+    return None
+
+
+def _columns(beats: Floats, labels: np.ndarray) -> str:
+    return "".join(f"{time:.4f}\t{label}\n" for time, label in zip(beats, labels, strict=True))
+
+
+def _make(random: Random, recipe: Recipe, job: Job) -> tuple[Floats, Rhythm]:
+    seconds = recipe.seconds or 120
+    if job.source == "beatless":
+        return make_beatless(random, seconds, _orchestra(recipe)), Rhythm()
+    if isinstance(job.source, Path):
+        score = _from_midi(random, recipe, job.source)
+    elif job.source == "accompaniment":
+        score = excerpt(random, make_accompaniment(random, seconds, recipe.mma_library), seconds)
+    else:
+        score = excerpt(random, make_sketch(random, seconds), seconds)
+    if recipe.seconds and score.parts:
+        score = rearrange(random, score, _drummers(recipe.drummers))
+    if not score.parts:
+        raise MusicalityError(f"{job.source}: the excerpt has no notes")
+    performance = perform(random, score)
+    return mix(random, performance, _orchestra(recipe)), performance.rhythm
+
+
+def _from_midi(random: Random, recipe: Recipe, path: Path) -> Score:
+    if path.with_name(pop909.BEAT_FILE).exists():
+        score = pop909.read_song(path, recipe.phrases)
+    else:
+        score = relabel.with_inferred_phrases(relabel.at_tapped_level(read_score(path)))
+    if not 40 <= score.bpm <= 320 or len(score.durations) < 8:
+        raise MusicalityError(f"{path}: under 8 beats long, or outside 40 to 320 BPM")
+    if recipe.seconds:
+        score = excerpt(random, score, recipe.seconds)
+    return relabel.with_checked_bars(score)
+
+
+@cache
+def _orchestra(recipe: Recipe) -> Orchestra:
+    return Orchestra(recipe.soundfonts, recipe.drum_samples)
+
+
+@cache
+def _drummers(folder: Path | None) -> list[Score]:
+    scores = (read_score(path) for path in (_midi_files(folder) if folder else ()))
+    return [score for score in scores if len(score.durations) >= 32 and len(score.drums)]
+
+
+def _midi_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".mid", ".midi"))

@@ -1,0 +1,120 @@
+"""Reading a MIDI file as a score."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import symusic
+
+from musicality.arrays import Floats, Ints
+from musicality.corpus.score import BASSES, DRUMS, NOTE, Part, Score
+from musicality.errors import MusicalityError
+
+MAX_BEATS = 20_000
+_SUSTAIN, _VOLUME = 64, 7
+_MELODY_NAME = re.compile(r"melod|vocal|voice|voix|canto|gesang|lead v", re.IGNORECASE)
+
+
+def read_score(path: Path) -> Score:
+    """Beats and bars come from the time signatures; 6/8, 9/8 and 12/8 count dotted quarters."""
+    midi = load(path)
+    ticks, positions = _beat_grid(midi, path)
+    changes = np.array([0, *(tempo.time for tempo in midi.tempos), ticks[-1]])
+    tick_seconds = np.array([500_000, *(tempo.mspq for tempo in midi.tempos)]) / (1e6 * midi.tpq)
+    elapsed = np.concatenate([[0], np.cumsum(np.diff(changes) * tick_seconds)])
+    durations = np.diff(np.interp(ticks, changes, elapsed))
+    if durations.min() <= 0:
+        raise MusicalityError(f"{path}: has a tempo of zero")
+    return Score(read_parts(midi, ticks), durations, positions, np.full(len(positions), -1))
+
+
+def load(path: Path) -> Any:
+    try:
+        midi = symusic.Score.from_midi(path.read_bytes()).sort()
+    except (OSError, RuntimeError, ValueError) as error:
+        raise MusicalityError(f"{path}: not a readable MIDI file") from error
+    if not midi.note_num():
+        raise MusicalityError(f"{path}: has no notes")
+    return midi
+
+
+def read_parts(midi: Any, beat_times: Floats) -> list[Part]:
+    """The tracks, with times turned from the file's unit, that of `beat_times`, into beats."""
+    parts, names = [], []
+    for track in midi.tracks:
+        if not len(track.notes):
+            continue
+        read, controls = track.notes.numpy(), track.controls.numpy()
+        ends = _pedalled(read["time"] + read["duration"], controls)
+        notes = np.zeros(len(ends), NOTE)
+        notes["start"] = np.interp(read["time"], beat_times, np.arange(len(beat_times)))
+        notes["end"] = np.interp(ends, beat_times, np.arange(len(beat_times)))
+        notes["pitch"], notes["velocity"] = read["pitch"], read["velocity"] / 127
+        notes = notes[_control_at(read["time"], controls, _VOLUME, default=100) > 10]
+        if len(notes):
+            parts.append(Part(DRUMS if track.is_drum else track.program, notes))
+            names.append(_name(track))
+    likeness = [_melody_likeness(part, name) for part, name in zip(parts, names, strict=True)]
+    if max(likeness, default=0) > 0:
+        best = int(np.argmax(likeness))
+        parts[best] = replace(parts[best], melody=True)
+    return parts
+
+
+def _name(track: Any) -> str:
+    try:
+        return str(track.name)
+    except UnicodeDecodeError:
+        return ""
+
+
+def _beat_grid(midi: Any, path: Path) -> tuple[Floats, Ints]:
+    """The tick of each beat and of the end, and each beat's position."""
+    meters = {0: (4, 4)} | {m.time: (m.numerator, m.denominator) for m in midi.time_signatures}
+    end = midi.end() + midi.tpq
+    ticks, positions = [], []
+    for (start, (count, unit)), stop in zip(meters.items(), [*list(meters)[1:], end], strict=True):
+        if count < 1 or unit < 1:
+            raise MusicalityError(f"{path}: has an impossible time signature")
+        if unit >= 8 and count % 3 == 0 and count > 3:
+            count, step = count // 3, 12 / unit
+        elif unit < 4:
+            count, step = count * 4 // unit, 1
+        else:
+            step = 4 / unit
+        if stop / (step * midi.tpq) > MAX_BEATS:
+            raise MusicalityError(f"{path}: longer than the limit of {MAX_BEATS} beats")
+        ticks.append(np.arange(start, stop - 0.1 * step * midi.tpq, step * midi.tpq))
+        positions.append(np.arange(len(ticks[-1])) % count + 1)
+    return np.concatenate([*ticks, [end]]), np.concatenate(positions)
+
+
+def _control_at(times: Floats, controls: Any, number: int, default: int) -> Ints:
+    chosen = controls["number"] == number
+    values = np.concatenate([[default], controls["value"][chosen]])
+    return values[np.searchsorted(controls["time"][chosen], times, side="right")]
+
+
+def _pedalled(ends: Floats, controls: Any) -> Floats:
+    lifts = controls["time"][(controls["number"] == _SUSTAIN) & (controls["value"] < 64)]
+    if not len(lifts):
+        return ends
+    next_lift = lifts[np.minimum(np.searchsorted(lifts, ends), len(lifts) - 1)]
+    held = _control_at(ends, controls, _SUSTAIN, default=0) >= 64
+    return np.where(held, np.maximum(next_lift, ends), ends)
+
+
+def _melody_likeness(part: Part, name: str) -> float:
+    """High for one varied line in a singer's range; 0 for what cannot be the tune."""
+    notes = part.notes
+    if part.program == DRUMS or part.program in BASSES or len(notes) < 40:
+        return 0
+    if _MELODY_NAME.search(name):
+        return 1e9
+    gaps = np.diff(notes["start"])
+    if np.mean(gaps < 0.06) > 0.2 or not 52 <= np.median(notes["pitch"]) <= 86:
+        return 0
+    stepwise = np.mean(np.abs(np.diff(notes["pitch"])) <= 2)
+    return float(min(len(notes), 400) * stepwise * np.minimum(gaps, 2).std())

@@ -1,0 +1,91 @@
+"""Mixing a performance the way records are made, with every setting drawn at random."""
+
+import numpy as np
+from scipy import signal
+
+from musicality.arrays import Floats
+from musicality.audio import SAMPLE_RATE
+from musicality.corpus.dsp import add_at, clock, coloured, envelope, loudness, noise, passed
+from musicality.corpus.instruments import Orchestra
+from musicality.corpus.performance import Performance
+from musicality.corpus.score import BASSES, DRUMS, VOICE, Part, Random, log_uniform, wander
+
+_BOWED_OR_BLOWN = (*range(40, 45), 22, 48, 49, *range(52, 80), 110)
+_AMPLIFIED = (18, 22, 27, 28, 29, 30)
+_CONTROL_HOP = 64
+
+
+def mix(random: Random, performance: Performance, orchestra: Orchestra) -> Floats:
+    length = round(performance.seconds * SAMPLE_RATE)
+    dry, send = np.zeros((2, length), np.float32)
+    produced = not performance.synthetic or random.random() < 0.2
+    for part in performance.parts:
+        sound = orchestra.play(random, part, length, synthetic=performance.synthetic)
+        if produced:
+            sound = _with_effects(random, part, sound)
+        sound *= _fader(random, part, performance.synthetic) / loudness(sound)
+        dry += sound
+        send += sound * (0.25 if part.program in BASSES else random.uniform(0.3, 1))
+    if produced:
+        in_hall = all(part.program != DRUMS for part in performance.parts)
+        dry = _mastered(random, dry + _room(random, send, in_hall))
+    return dry * np.float32(0.9 / (np.abs(dry).max() + 1e-9))
+
+
+def _fader(random: Random, part: Part, synthetic: bool) -> float:
+    if part.program == DRUMS:
+        decibels = random.normal(4 if synthetic else 1, 5)
+    elif part.program == VOICE or part.melody:
+        decibels = random.normal(3, 3.5)
+    else:
+        decibels = random.normal(0 if part.program in BASSES else -3, 4)
+    return float(10 ** (decibels / 20))
+
+
+def _with_effects(random: Random, part: Part, sound: Floats) -> Floats:
+    if part.program in _BOWED_OR_BLOWN and random.random() < 0.7:
+        sound = _with_vibrato(random, sound)
+    if random.random() < (0.55 if part.program in _AMPLIFIED else 0.08):
+        driven = np.tanh(sound * np.float32(log_uniform(random, 0.5, 12) / loudness(sound)))
+        sound = passed(driven, "lowpass", random.uniform(2500, 7000))
+    if random.random() < 0.5:
+        sound = coloured(random, sound)
+    if part.program not in BASSES and random.random() < (0.03 if part.program == DRUMS else 0.15):
+        add_at(sound, random.uniform(0.07, 0.45), sound * random.uniform(0.1, 0.45))
+    return sound
+
+
+def _with_vibrato(random: Random, sound: Floats) -> Floats:
+    """Samples hold still; players waver in pitch and swell."""
+    steps = len(sound) // _CONTROL_HOP + 1
+    rate = random.uniform(5, 6.5) + 0.5 * wander(random, steps, 150)
+    turns = 2 * np.pi * np.cumsum(rate) * _CONTROL_HOP / SAMPLE_RATE
+    delay = np.sin(turns) * random.uniform(2, 10) * np.abs(wander(random, steps, 300))
+    index = np.arange(len(sound), dtype=np.float64)
+    wavering = np.interp(index + np.interp(index, np.arange(steps) * _CONTROL_HOP, delay), index, sound)
+    swell = np.exp(0.3 * wander(random, steps, 120))
+    return wavering.astype(np.float32) * np.repeat(swell, _CONTROL_HOP)[: len(sound)]
+
+
+def _room(random: Random, send: Floats, in_hall: bool) -> Floats:
+    seconds = log_uniform(random, 0.6, 2.8) if in_hall else log_uniform(random, 0.25, 2)
+    time = clock(seconds)
+    tail = noise(random, len(time))
+    dark = passed(tail, "lowpass", log_uniform(random, 1000, 5000))
+    response = dark * np.exp(-6.9 * time / seconds) + 0.5 * tail * np.exp(-16 * time / seconds)
+    response[: round(random.uniform(0.005, 0.04) * SAMPLE_RATE)] = 0
+    wet = signal.oaconvolve(send, response)[: len(send)]
+    depth = log_uniform(random, 0.2, 1.8) if in_hall else log_uniform(random, 0.08, 0.9)
+    return wet * np.float32(depth * loudness(send) / loudness(wet))
+
+
+def _mastered(random: Random, sound: Floats) -> Floats:
+    sound = sound / np.float32(loudness(sound))
+    if random.random() < 0.6:
+        release = np.exp(-_CONTROL_HOP / SAMPLE_RATE / log_uniform(random, 0.02, 0.25))
+        level = signal.lfilter([1 - release], [1, -release], envelope(sound, _CONTROL_HOP))
+        gain = np.maximum(level / random.uniform(0.2, 0.8), 1) ** -random.uniform(0.4, 0.9)
+        sound = sound * np.repeat(gain.astype(np.float32), _CONTROL_HOP)[: len(sound)]
+    if random.random() < 0.5:
+        sound = np.tanh(sound * np.float32(log_uniform(random, 0.15, 0.8) / loudness(sound)))
+    return sound

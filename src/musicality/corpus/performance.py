@@ -1,0 +1,104 @@
+"""Playing a score in time: by machine, by a band, or with rubato."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from musicality.arrays import Bools, Floats
+from musicality.corpus.score import (
+    DRUMS,
+    GUITARS,
+    VOICE,
+    Part,
+    Random,
+    Score,
+    join,
+    log_uniform,
+    wander,
+)
+from musicality.rhythm import Rhythm
+
+_LONGEST_REST = 2.5  # Seconds. Nobody taps on through a longer silence.
+
+
+@dataclass(frozen=True)
+class Performance:
+    parts: list[Part]
+    """With times in seconds."""
+    rhythm: Rhythm
+    seconds: float
+    synthetic: bool = False
+
+
+def perform(random: Random, score: Score) -> Performance:
+    has_drums = len(score.drums) > 0
+    by_machine = random.random() < (0.9 if score.synthetic else 0.3 if has_drums else 0.08)
+    rubato = not by_machine and random.random() < (0.02 if has_drums else 0.55)
+    durations = score.durations * _tempo_plan(random, score)
+    if not by_machine:
+        durations = durations * _expression(random, score, rubato)
+    lead = random.choice([0, random.uniform(0, 0.5), random.uniform(0, 3)])
+    edges = lead + np.concatenate([[0], np.cumsum(durations)])
+    looseness = 0 if by_machine else random.uniform(0.003, 0.022 if rubato else 0.013)
+    parts = score.retimed(np.arange(len(edges), dtype=np.float64), edges)
+    parts = [_humanised(random, part, looseness) for part in parts]
+    heard = _heard(edges[:-1], parts)
+    rhythm = Rhythm(edges[:-1][heard], score.positions[heard], score.counts[heard])
+    return Performance(parts, rhythm, edges[-1] + random.uniform(0.1, 2), score.synthetic)
+
+
+def _tempo_plan(random: Random, score: Score) -> Floats:
+    """A factor on each beat's length: mostly one for all, sometimes a jump or a ramp."""
+    length = len(score.durations)
+    plan = np.full(length, np.exp(random.normal(0, 0.05)))
+    if random.random() < (0.12 if score.synthetic else 0.02):
+        progress = np.linspace(0, 1, length)
+        shape = progress if random.random() < 0.5 else progress > random.uniform(0.3, 0.7)
+        plan *= log_uniform(random, 0.68, 1.45) ** (shape - 0.5)
+    return plan
+
+
+def _expression(random: Random, score: Score, rubato: bool) -> Floats:
+    length = len(score.durations)
+    depth = random.uniform(0.025, 0.1) if rubato else random.uniform(0.003, 0.018)
+    change = depth * (wander(random, length, 16) + 0.6 * wander(random, length, 4))
+    change = change + 0.5 * depth * random.standard_normal(length)
+    if rubato:  # Players broaden into some bar lines.
+        for downbeat in np.flatnonzero(score.positions == 1):
+            if downbeat >= 3 and random.random() < 0.2:
+                change[downbeat - 3 : downbeat] += np.array([0.5, 1.2, 2.5]) * depth
+    return np.exp(change)
+
+
+def _humanised(random: Random, part: Part, looseness: float) -> Part:
+    notes = np.sort(part.notes, order=["start", "pitch"])
+    if part.program == VOICE:
+        looseness = random.uniform(0.012, 0.04)
+    elif part.program == DRUMS:
+        looseness *= 0.6
+    elif part.melody:
+        looseness *= 1.8
+    if looseness:
+        new_chord = np.diff(notes["start"], prepend=-1) > 0.01
+        chord = np.cumsum(new_chord) - 1
+        shift = random.normal(0, looseness, chord[-1] + 1)[chord]
+        shift += looseness * (0.5 * random.normal() + 0.4 * random.standard_normal(len(notes)))
+        if part.program in GUITARS:  # A strum spreads about its beat.
+            string = np.arange(len(notes)) - np.flatnonzero(new_chord)[chord]
+            shift += (string - np.bincount(chord)[chord] / 2 + 0.5) * random.uniform(0, 0.012)
+        notes["start"] = np.maximum(notes["start"] + shift, 0)
+        notes["end"] += shift
+        swell = 0.08 * wander(random, len(notes), 24) + random.normal(0, 0.07, len(notes))
+        notes["velocity"] *= np.exp(swell)
+    notes["end"] = np.maximum(notes["end"], notes["start"] + 0.04)
+    notes["velocity"] = np.clip(notes["velocity"], 0.05, 1)
+    return replace(part, notes=np.sort(notes, order="start"))
+
+
+def _heard(beats: Floats, parts: list[Part]) -> Bools:
+    """False for beats before the first note, after the last, and in long gaps between onsets."""
+    onsets = np.sort(join(part.notes for part in parts)["start"])
+    onsets = np.concatenate([[-1e9], onsets, [1e9]])
+    following = np.searchsorted(onsets, beats)
+    before, after = beats - onsets[following - 1], onsets[following] - beats
+    return (before + after < _LONGEST_REST) | (np.minimum(before, after) < 0.07)

@@ -1,0 +1,127 @@
+"""A piece as notes on a grid of beats, before it has timing or sound."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from musicality.arrays import Floats, Ints
+
+Random = np.random.Generator
+Notes = NDArray[Any]
+NOTE = np.dtype([("start", "f8"), ("end", "f8"), ("pitch", "i2"), ("velocity", "f4")])
+
+# Programs beyond General MIDI's 0-127, for what we play without a soundfont's preset.
+DRUMS, VOICE, OSCILLATOR = 128, 129, 130
+BASSES, GUITARS = range(32, 40), range(24, 32)
+KICK, RIM, SNARE, CLAP, HAT, PEDAL_HAT, OPEN_HAT, CRASH, RIDE = 36, 37, 38, 39, 42, 44, 46, 49, 51
+CLICK = 76
+
+_EARLY = 0.08  # Of a beat: a note played this early still belongs to the beat after it.
+
+
+@dataclass(frozen=True)
+class Part:
+    program: int
+    notes: Notes
+    """Times are in beats (beat `i` starts at `i`) until performed, then in seconds."""
+    melody: bool = False
+
+
+@dataclass(frozen=True)
+class Score:
+    parts: list[Part]
+    durations: Floats
+    """Seconds that each beat lasts."""
+    positions: Ints
+    """Place of each beat in its bar; 0 is unknown."""
+    phrase_bars: Ints
+    """For each beat, how many bars of its phrase came before; -1 is unknown."""
+    synthetic: bool = False
+    """To be played dry, by machine, on drum-machine sounds."""
+
+    @property
+    def bpm(self) -> float:
+        return float(60 / np.median(self.durations))
+
+    @property
+    def meter(self) -> int:
+        """The commonest bar length, or 0 without bars."""
+        lengths = np.diff(np.flatnonzero(self.positions == 1))
+        return int(np.bincount(lengths).argmax()) if len(lengths) else 0
+
+    @property
+    def counts(self) -> Ints:
+        cycle = {2: 4, 3: 2, 4: 2}.get(self.meter, 1)
+        counts = self.phrase_bars % cycle * self.meter + self.positions
+        return np.where((self.phrase_bars >= 0) & (self.positions > 0), counts, 0)
+
+    @property
+    def drums(self) -> Notes:
+        return join(part.notes for part in self.parts if part.program == DRUMS)
+
+    @property
+    def pitched_parts(self) -> list[Part]:
+        return [part for part in self.parts if part.program != DRUMS]
+
+    def resequence(self, beats: Ints) -> "Score":
+        """The piece that results from playing these beats of this one, in this order."""
+        runs = np.split(np.arange(len(beats)), np.flatnonzero(np.diff(beats) != 1) + 1)
+        parts = []
+        for part in self.parts:
+            home = home_beats(part.notes)
+            pieces = []
+            for run in runs:
+                notes = part.notes[(home >= beats[run[0]]) & (home <= beats[run[-1]])]
+                notes["start"] += run[0] - beats[run[0]]
+                notes["end"] = np.minimum(notes["end"] + run[0] - beats[run[0]], run[-1] + 1)
+                pieces.append(notes)
+            if len(notes := join(pieces)):
+                parts.append(replace(part, notes=notes))
+        return replace(
+            self,
+            parts=parts,
+            durations=self.durations[beats],
+            positions=self.positions[beats],
+            phrase_bars=self.phrase_bars[beats],
+        )
+
+    def retimed(self, old: Floats, new: Floats) -> list[Part]:
+        """The parts with each time in `old` moved to `new`, and the rest in proportion."""
+        parts = []
+        for part in self.parts:
+            notes = part.notes.copy()
+            for edge in ("start", "end"):
+                notes[edge] = np.interp(notes[edge], old, new)
+            parts.append(replace(part, notes=notes))
+        return parts
+
+
+def home_beats(notes: Notes) -> Ints:
+    return np.floor(notes["start"] + _EARLY).astype(np.int64)
+
+
+def make_notes(rows: Iterable[tuple[float, float, int, float]]) -> Notes:
+    """From (start, end, pitch, velocity), with velocity from 0 to 1."""
+    return np.array(list(rows), NOTE)
+
+
+def join(pieces: Iterable[Notes]) -> Notes:
+    return np.concatenate([np.zeros(0, NOTE), *pieces])
+
+
+def number_beats(bar_lengths: Iterable[int]) -> Ints:
+    return np.concatenate([np.arange(1, length + 1) for length in bar_lengths])
+
+
+def log_uniform(random: Random, low: float, high: float) -> float:
+    return float(low * (high / low) ** random.random())
+
+
+def wander(random: Random, length: int, period: float) -> Floats:
+    """A smooth random curve of about unit size that turns about once every `period` steps."""
+    knots = random.standard_normal(int(length / period) + 3)
+    curve = np.interp(np.arange(length) / period + random.random(), np.arange(len(knots)), knots)
+    return curve.astype(np.float32)

@@ -1,0 +1,250 @@
+"""Generated pieces in the styles and meters that MIDI collections lack."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from musicality.corpus.harmony import Bar, Form, make_form, make_tune
+from musicality.corpus.score import (
+    CLAP,
+    CLICK,
+    CRASH,
+    DRUMS,
+    HAT,
+    KICK,
+    OPEN_HAT,
+    OSCILLATOR,
+    PEDAL_HAT,
+    RIDE,
+    RIM,
+    SNARE,
+    Notes,
+    Part,
+    Random,
+    Score,
+    log_uniform,
+    make_notes,
+)
+
+SOLOISTS = (0, 0, 11, 22, 26, 27, 29, 40, 56, 57, 59, 64, 65, 66, 66, 71, 73)
+_CHORD_PLAYERS = (0, 4, 16, 18, 24, 25, 27, 28, 29, 30, 48, 50, 61, 81, 89)
+
+Row = tuple[float, float, int, float]
+Hits = list[tuple[float, float]]
+"""A bar's rhythm: (beat, velocity)."""
+
+
+def make_sketch(random: Random, seconds: float) -> Score:
+    styles = (_machine_groove, _band_groove, _swing, _chamber, _metronome)
+    return styles[random.choice(len(styles), p=[0.24, 0.22, 0.24, 0.26, 0.04])](random, seconds)
+
+
+def swung(notes: Notes, bpm: float) -> Notes:
+    """Late off-beats. Players swing harder at slow tempi."""
+    middle = np.interp(bpm, [100, 300], [0.69, 0.56])
+    notes = notes.copy()
+    for edge in ("start", "end"):
+        fraction, whole = np.modf(notes[edge] + 1)
+        notes[edge] = whole - 1 + np.interp(fraction, [0, 0.5, 1], [0, middle, 1])
+    return notes
+
+
+def _machine_groove(random: Random, seconds: float) -> Score:
+    return _groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
+
+
+def _band_groove(random: Random, seconds: float) -> Score:
+    return _groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
+
+
+def _groove(random: Random, seconds: float, meter: int, synthetic: bool) -> Score:
+    """Kick, snare and hats under a bass and chords, with new patterns in each section."""
+    skank = random.random() < 0.2
+    bpm = log_uniform(random, 62, 110 if skank else 195)
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60)
+    busy = random.choice([0, 0, 0.5]) if synthetic else random.uniform(0.3, 1.5)
+    marks_sections, plain = random.random() < 0.6, synthetic and random.random() < 0.6
+    drums: list[Row] = []
+    bass: list[Row] = []
+    chords: dict[int, list[Row]] = {}
+    kit = _kit_pattern(random, meter, bpm, busy, skank)
+    player = int(random.choice(_CHORD_PLAYERS))
+    for bar in form.bars:
+        if bar.index == 0:
+            if random.random() < 0.5:
+                kit = _kit_pattern(random, meter, bpm, busy, skank)
+                player = int(random.choice(_CHORD_PLAYERS))
+            low = [(0.0, 0.9)] + ([] if plain else _random_hits(random, meter, 0.2 + busy / 4))
+            high = _chord_pattern(random, meter, skank, plain)
+            register = int(random.choice([0, 7, 7]))
+            if marks_sections:
+                drums.append((bar.start, bar.start + 1, CRASH, 0.9))
+        for key, hits in kit.items():
+            drums += [(bar.start + at, bar.start + at + 0.2, key, force) for at, force in hits]
+        if bar.last and marks_sections and not plain:
+            fill = bar.start + meter - np.arange(1, random.choice([3, 5, 8])) / 4
+            drums += [(at, at + 0.2, int(random.choice([SNARE, 45, 47, 50])), 0.8) for at in fill]
+        bass += _voiced(form, bar, low, [-7], random.choice([0.9, meter]) if plain else 1.5)
+        voicing = [register, register + 2, register + 4]
+        chords.setdefault(player, []).extend(_voiced(form, bar, high, voicing, 0.3 if skank else 8))
+    electronic = synthetic and random.random() < 0.85
+    parts = [
+        Part(DRUMS, make_notes(drums)),
+        Part(OSCILLATOR if electronic else int(random.integers(32, 40)), make_notes(bass)),
+        *(Part(OSCILLATOR if electronic else p, make_notes(rows)) for p, rows in chords.items()),
+    ]
+    if random.random() < (0.15 if synthetic else 0.85):
+        tune = make_tune(random, form, 4 if bpm < 115 else 2, random.uniform(0.4, 0.9), 0.3)
+        parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=True))
+    return form.score(parts, bpm, synthetic=synthetic)
+
+
+def _kit_pattern(
+    random: Random, meter: int, bpm: float, busy: float, skank: bool
+) -> dict[int, Hits]:
+    snares = list(range(1, meter, 2))
+    if meter in (3, 5, 7) and random.random() < 0.5:
+        snares = sorted({*snares[: random.integers(3)], meter - 1, *([1] if meter == 3 else [])})
+    elif meter == 6 and random.random() < 0.7:
+        snares = [3]
+    kicks = [beat for beat in range(meter) if beat not in snares]
+    kicks = [kicks, kicks, [0], list(range(meter))][random.integers(4)]
+    if skank and random.random() < 0.4:
+        kicks = snares  # Reggae's one drop.
+    accent = random.choice([1, 0.8])
+    division = random.choice([0, 1, 2, 2, 2, 2, 4 if bpm < 135 else 2])
+    lean = random.uniform(0.65, 1.15)
+    hats = [
+        (slot / division, 0.6 * (lean if slot % division else 1)) for slot in range(meter * division)
+    ]
+    snare = int(random.choice([SNARE, SNARE, SNARE, CLAP, RIM]))
+    return {
+        KICK: [(float(beat), accent if beat else 1.0) for beat in kicks]
+        + _random_hits(random, meter, 0.15 * busy),
+        snare: [(float(beat), 0.95) for beat in snares]
+        + [(at, 0.45) for at, _ in _random_hits(random, meter, 0.1 * busy)],
+        int(random.choice([HAT, HAT, HAT, HAT, RIDE, OPEN_HAT])): hats,
+    }
+
+
+def _chord_pattern(random: Random, meter: int, skank: bool, plain: bool) -> Hits:
+    if skank:
+        return [(beat + 0.5, 1.0) for beat in range(meter)]
+    return [(0.0, 0.8)] + ([] if plain else _random_hits(random, meter, random.uniform(0, 0.9)))
+
+
+def _random_hits(random: Random, meter: int, chance: float) -> Hits:
+    """On any sixteenth but the first, and rather on eighths."""
+    return [
+        (slot / 4, random.uniform(0.6, 0.9))
+        for slot in range(1, meter * 4)
+        if random.random() < chance * (0.3 if slot % 2 else 1)
+    ]
+
+
+def _voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) -> list[Row]:
+    """The bar's chords, struck at `hits`, each held until the next."""
+    ends = [*(at for at, _ in hits[1:]), bar.length][: len(hits)]
+    return [
+        (bar.start + at, bar.start + min(end, at + longest) - 0.03, form.pitch(degree + step), force)
+        for (at, force), end in zip(hits, ends, strict=True)
+        for degree in [bar.degrees[min(int(at + 0.5), bar.length - 1) if longest < 1 else int(at)]]
+        for step in steps
+    ]
+
+
+def _swing(random: Random, seconds: float) -> Score:
+    """A walking bass, ride cymbal, loose chords and a solo."""
+    bpm = log_uniform(random, 90, 310)
+    meter = 4 if random.random() < 0.92 else 3
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.25)
+    bare = random.random() < 0.2
+    skips, chatter = random.uniform(0.5, 1), 0 if bare else random.uniform(0, 0.25)
+    cymbal = int(random.choice([RIDE, RIDE, RIDE, 59, HAT]))
+    in_two, strums = random.random() < 0.15 and meter == 4, random.random() < 0.2
+    drums: list[Row] = []
+    bass: list[Row] = []
+    chords: list[Row] = []
+    for bar in form.bars:
+        direction = random.choice([-1, 1])
+        for beat, degree in enumerate(bar.degrees):
+            at = bar.start + beat
+            changed = beat == 0 or degree != bar.degrees[beat - 1]
+            step = degree % 5 - 7 if degree < 5 else degree - 14
+            step += 0 if changed else direction * (beat + random.integers(2))
+            if not (in_two and beat % 2):
+                bass.append((at, at + 0.95 + in_two, form.pitch(step), random.uniform(0.75, 0.95)))
+            drums.append((at, at + 0.2, cymbal, random.uniform(0.6, 0.8)))
+            if beat % 2:
+                drums.append((at, at + 0.2, PEDAL_HAT, 0.7))
+                if random.random() < skips:
+                    drums.append((at + 0.5, at + 0.7, cymbal, random.uniform(0.4, 0.6)))
+            if random.random() < chatter:
+                key = int(random.choice([SNARE, SNARE, KICK]))
+                drums.append((at + random.choice([0, 0.5, 0.5]), at + 1, key, random.uniform(0.3, 0.8)))
+        spots = range(0, meter * 2, 2) if strums else random.choice([0, 0, 1, 3, 3, 4, 5, 7, 7], 2)
+        hits = [(spot / 2, random.uniform(0.5, 0.8)) for spot in sorted(set(spots)) if spot < 2 * meter]
+        chords += _voiced(form, bar, hits, [2, 6, 8, 11], random.choice([0.45, 0.45, 0.9]))
+    parts = [
+        Part(DRUMS, make_notes(drums)),
+        Part(OSCILLATOR if bare else 32, make_notes(bass)),
+        Part(int(random.choice([0, 0, 0, 26, 11, 16])), make_notes(chords)),
+    ]
+    if not bare:
+        tune = make_tune(random, form, 2, random.uniform(0.45, 0.97), random.uniform(0.1, 0.5))
+        parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.3))
+    parts = [replace(part, notes=swung(part.notes, bpm)) for part in parts]
+    return form.score(parts, bpm, synthetic=bare)
+
+
+def _chamber(random: Random, seconds: float) -> Score:
+    """Classical textures: a tune over figuration, repeated chords or a second line."""
+    bpm = log_uniform(random, 52, 165)
+    meter = int(random.choice([4, 4, 4, 4, 3, 3, 3, 2]))
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60)
+    finest = 3 if random.random() < 0.2 else 4 if bpm < 140 else 2
+    inner: list[Row] = []
+    bass: list[Row] = []
+    for bar in form.bars:
+        if bar.index == 0:
+            division = int(random.choice([1, finest, finest if finest == 3 else 2]))
+            figures = [[0, 2, 4], [0, 4, 7]] if division == 3 else [[0, 4, 2, 4], [0, 2, 4, 7]]
+            figure = figures[random.integers(2)] if division > 1 and random.random() < 0.6 else None
+            bass_step = random.choice([1, 1, meter, 2 if meter == 4 else meter, 1 / min(finest, 3)])
+            bass_step = 0.5 if bass_step < 1 and finest != 3 else bass_step
+        pulses = [(slot / division, 0.6 + 0.1 * (slot == 0)) for slot in range(meter * division)]
+        if figure:
+            for slot, (at, force) in enumerate(pulses):
+                step = bar.degrees[int(at)] + figure[slot % len(figure)]
+                inner.append((bar.start + at, bar.start + at + 1.2 / division, form.pitch(step), force))
+        else:
+            inner += _voiced(form, bar, pulses, [2, 4, 7], 1)
+        for at in np.arange(0, meter - 0.01, bass_step):
+            step = bar.degrees[int(at)] - 7 + (random.choice([0, 0, 1, 2, 4, 7]) if at else 0)
+            bass.append((bar.start + at, bar.start + at + 0.9 * bass_step, form.pitch(step), 0.7))
+    ensembles = [(0, 0, 0), (0, 0, 0), (40, 41, 42), (48, 48, 48), (73, 48, 43), (6, 6, 6), (68, 71, 70)]
+    top, middle, bottom = ensembles[random.integers(len(ensembles))]
+    parts = [
+        Part(top, make_tune(random, form, finest, random.uniform(0.35, 1), 0)),
+        Part(middle, make_notes(inner)),
+        Part(bottom, make_notes(bass)),
+    ]
+    if random.random() < 0.4:
+        second = make_tune(random, form, finest, random.uniform(0.3, 0.8), 0)
+        second["pitch"] -= 12
+        parts[1] = Part(middle, second)
+    return form.score(parts, bpm)
+
+
+def _metronome(random: Random, seconds: float) -> Score:
+    bpm = log_uniform(random, 42, 240)
+    meter = int(random.choice([4, 4, 3]))
+    form = make_form(random, meter, seconds * bpm / 60 * random.uniform(0.1, 1))
+    accent = int(random.choice([CLICK, CLICK, CLICK + 1]))
+    key = int(random.choice([CLICK, CLICK, CLICK, KICK])) if accent == CLICK else CLICK
+    accent = key if accent == CLICK else accent
+    beats = range(len(form.bars) * meter)
+    clicks = make_notes((at, at + 0.1, key if at % meter else accent, 0.9) for at in beats)
+    score = form.score([Part(DRUMS, clicks)], bpm, synthetic=True)
+    positions = score.positions * (accent != key)
+    return replace(score, positions=positions, phrase_bars=np.full(len(positions), -1))
