@@ -1,0 +1,88 @@
+"""Opening a folder as a dataset."""
+
+import warnings
+from collections import defaultdict
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from musicality.datasets.layout import ANNOTATIONS, Layout
+from musicality.datasets.settings import COLUMNS, stored_column
+from musicality.datasets.splits import read_part
+from musicality.datasets.track import Track
+from musicality.datasets.walk import list_files
+from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.files import StrPath
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    folder: Path
+    tracks: list[Track] = field(repr=False)
+    """Sorted by id."""
+    people: tuple[str, ...] = ()
+    """Who has annotations of their own, in `annotations/PERSON/`."""
+
+
+def open_dataset(
+    folder: StrPath,
+    *,
+    split: str | None = None,
+    person: str | None = None,
+    column: str | None = None,
+) -> Dataset:
+    """List the tracks in `folder`, without reading their files.
+
+    `split` keeps one part of the stored splits. `person` gives that person's annotations in place
+    of the main ones. `column="counts"` says that the beat lists number dancers' counts, not bar
+    positions; by default the dataset's settings decide.
+    """
+    root = Path(folder)
+    if column is not None and column not in COLUMNS:
+        raise InvalidValueError(f"column must be {' or '.join(COLUMNS)}, not {column!r}")
+    if not root.is_dir():
+        raise MusicalityError(f"{root}: {'not a folder' if root.exists() else 'no such folder'}")
+    faults: list[MusicalityError] = []
+    files = list_files(root, faults)
+    if faults and not files:
+        raise faults[0]
+    for fault in faults:
+        warnings.warn(str(fault), MusicalityWarning, stacklevel=2)
+    tracks, people = _find_tracks(root, files, person, column)
+    if split is not None:
+        ids = read_part(root, split)
+        tracks = [track for track in tracks if track.id in ids]
+    return Dataset(root.resolve().name, root, tracks, tuple(sorted(people)))
+
+
+def _find_tracks(
+    root: Path, files: list[str], person: str | None, column: str | None
+) -> tuple[list[Track], set[str]]:
+    """A sub-folder with its own `annotations/` is a dataset too, and prefixes its ids."""
+    tracks: dict[str, Track] = {}
+    people: set[str] = set()
+    for prefix, inside in sorted(_by_dataset(files).items(), reverse=True):
+        layout = Layout(root / prefix, inside)
+        people.update(layout.people)
+        for track in layout.tracks(person, column or stored_column(root / prefix)):
+            id = prefix + track.id
+            if id in tracks:  # The outer dataset's annotation of an inner one's audio.
+                track = replace(track, audio=track.audio or tracks[id].audio)
+            tracks[id] = replace(track, id=id) if prefix else track
+    return [tracks[id] for id in sorted(tracks)], people
+
+
+def _by_dataset(files: list[str]) -> dict[str, list[str]]:
+    marker = f"/{ANNOTATIONS}/"
+    roots = {
+        file.partition(marker)[0] + "/"
+        for file in files
+        if marker in file and not file.startswith(marker[1:])
+    }
+    groups: dict[str, list[str]] = defaultdict(list)
+    for file in files:
+        prefix = file[: file.rfind("/") + 1] if roots else ""
+        while prefix and prefix not in roots:
+            prefix = prefix[: prefix.rfind("/", 0, -1) + 1]
+        groups[prefix].append(file[len(prefix) :])
+    return groups

@@ -1,0 +1,188 @@
+"""Working out, from file names alone, which audio and annotations belong together."""
+
+import re
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from musicality.audio import AUDIO_SUFFIXES
+from musicality.datasets.meta import META_SUFFIX
+from musicality.datasets.track import COUNTS_SUFFIX, Track
+from musicality.datasets.walk import folded, suffix_of, without_suffix
+from musicality.errors import MusicalityWarning
+from musicality.formats import ANNOTATION_SUFFIXES
+
+ANNOTATIONS = "annotations"
+BEAT_THIS = "beats"
+_AUDIO_FOLDER = re.compile(r"^(tracks|audio)/", re.IGNORECASE)
+_PAPERWORK = re.compile(r"(readme|licen[cs]e|copying|dataset|splits|info|summary)", re.IGNORECASE)
+# Files with the other suffixes, such as .txt, are as likely to be lyrics or a track list.
+_CERTAIN_SUFFIXES = (".beats", ".jams")
+# Where an annotation can lie, best claim first. The editor saves to the first.
+_IN_ANNOTATIONS, _IN_BEAT_THIS, _BESIDE_AUDIO = range(3)
+
+
+@dataclass(frozen=True, order=True)
+class _Found:
+    """An annotation or a metadata file."""
+
+    place: int
+    file: str
+    name: str
+    """The id that it claims."""
+    person: str | None = None
+
+
+class _Ids:
+    """Finds the id that a name stands for: exactly, else in any letter case, else in any folder."""
+
+    def __init__(self, ids: Iterable[str]) -> None:
+        self._exact = set(ids)
+        self._folded: dict[str, list[str]] = defaultdict(list)
+        self._last_part: dict[str, list[str]] = defaultdict(list)
+        for id in self._exact:
+            self._folded[folded(id)].append(id)
+            self._last_part[folded(id.rpartition("/")[2])].append(id)
+
+    def find(self, name: str, *, anywhere: bool = False) -> str | None:
+        if name in self._exact:
+            return name
+        matches = self._folded.get(folded(name), [])
+        if anywhere and not matches:
+            matches = self._last_part.get(folded(name), [])
+        return matches[0] if len(matches) == 1 else None
+
+
+class Layout:
+    """The tracks and the annotators among `files`, which are paths within `folder`."""
+
+    def __init__(self, folder: Path, files: list[str]) -> None:
+        self._folder = folder
+        self._sidecars = {_lower_suffix(file): file for file in files if _is_sidecar(file)}
+        self._audio = _audio_by_id([file for file in files if suffix_of(file) in AUDIO_SUFFIXES])
+        self._audio_ids = _Ids(self._audio)
+        self._prefix = re.compile(f"^{re.escape(folder.resolve().name)}_", re.IGNORECASE)
+        found = [self._place(file) for file in files if _is_annotation_or_meta(file)]
+        self.people = self._people(found)
+        self._found = sorted(map(self._credit, found))
+
+    def tracks(self, person: str | None, column: str | None) -> Iterator[Track]:
+        annotations: dict[str, list[_Found]] = defaultdict(list)
+        metas: dict[str, list[_Found]] = defaultdict(list)
+        for found in self._found:
+            id = self._audio_id(found)
+            if _is_sidecar(found.file):
+                if found.person in (person, None):
+                    metas[id or found.name].append(found)
+            elif found.person == person and (id or self._stands_alone(found)):
+                annotations[id or found.name].append(found)
+        self._warn_of_twins(annotations)
+        for id in sorted(self._audio.keys() | annotations.keys()):
+            file, rival = self._choose(annotations.get(id, []))
+            own_meta = self._sidecar(file, META_SUFFIX)
+            meta_files = sorted(
+                (meta.file for meta in metas.get(id, ())), key=lambda f: f != own_meta
+            )
+            yield Track(
+                id,
+                self._path(self._audio.get(id)),
+                self._path(file),
+                self._path(self._sidecar(file, COUNTS_SUFFIX)),
+                tuple(self._folder / meta for meta in meta_files),
+                self._path(rival),
+                column,
+            )
+
+    def _place(self, file: str) -> _Found:
+        stem = file[: -len(META_SUFFIX)] if _is_sidecar(file) else without_suffix(file)
+        top, _, name = stem.partition("/")
+        if not name or top.lower() != ANNOTATIONS:
+            return _Found(_BESIDE_AUDIO, file, _AUDIO_FOLDER.sub("", stem))
+        inner, _, rest = name.partition("/")
+        if not rest or inner.lower() != BEAT_THIS or self._audio_ids.find(name):
+            return _Found(_IN_ANNOTATIONS, file, name)
+        if not self._audio_ids.find(rest, anywhere=True):
+            rest = self._prefix.sub("", rest)
+        return _Found(_IN_BEAT_THIS, file, rest)
+
+    def _people(self, found: list[_Found]) -> list[str]:
+        """A folder in `annotations/` is a person's if it annotates tracks that lie outside it."""
+        audio_folders = {folded(id.partition("/")[0]) for id in self._audio if "/" in id}
+        ids = _Ids([*self._audio, *(each.name for each in found)])
+        split = (each.name.partition("/") for each in found if each.place == _IN_ANNOTATIONS)
+        return sorted(
+            {
+                top
+                for top, _, rest in split
+                if rest and ids.find(rest) and folded(top) not in audio_folders
+            }
+        )
+
+    def _credit(self, found: _Found) -> _Found:
+        top, _, rest = found.name.partition("/")
+        if found.place == _IN_ANNOTATIONS and rest and top in self.people:
+            return _Found(found.place, found.file, rest, top)
+        return found
+
+    def _audio_id(self, found: _Found) -> str | None:
+        return self._audio_ids.find(found.name, anywhere=found.place != _BESIDE_AUDIO)
+
+    def _stands_alone(self, found: _Found) -> bool:
+        """Whether a file that matches no audio is still to be taken for an annotation."""
+        if suffix_of(found.file) in _CERTAIN_SUFFIXES:
+            return True
+        if _PAPERWORK.fullmatch(found.name.rpartition("/")[2]):
+            return False
+        return found.place != _BESIDE_AUDIO or not self._audio
+
+    def _choose(self, claims: list[_Found]) -> tuple[str | None, str | None]:
+        """The annotation to use, and its rival if the choice is not clear."""
+        files = [claim.file for claim in claims if claim.place == claims[0].place]
+        # We save a .beats file with its metadata, and that supersedes the file that was opened.
+        saved = [f for f in files if suffix_of(f) == ".beats" and self._sidecar(f, META_SUFFIX)]
+        first, second, *_ = [*(saved or files), None, None]
+        return first, second
+
+    def _warn_of_twins(self, annotations: dict[str, list[_Found]]) -> None:
+        twins = {without_suffix(id) for id, file in self._audio.items() if file.endswith(id)}
+        for id in sorted(twins & annotations.keys() - self._audio.keys()):
+            warnings.warn(
+                f"{self._path(annotations[id][0].file)}: more than one audio file has this name; "
+                f"put the right one's suffix in it, as in {id.rpartition('/')[2]}.mp3.beats",
+                MusicalityWarning,
+                stacklevel=2,
+            )
+
+    def _sidecar(self, annotation: str | None, suffix: str) -> str | None:
+        return annotation and self._sidecars.get(without_suffix(annotation) + suffix)
+
+    def _path(self, file: str | None) -> Path | None:
+        return None if file is None else self._folder / file
+
+
+def _audio_by_id(files: list[str]) -> dict[str, str]:
+    """Files that would share an id, such as `a.mp3` and `a.wav`, go by their whole names."""
+    names = [_AUDIO_FOLDER.sub("", file) for file in files]
+    uses = Counter([*names, *map(without_suffix, names)])
+    return {
+        next((id for id in (without_suffix(name), name) if uses[id] == 1), file): file
+        for name, file in zip(names, files, strict=True)
+    }
+
+
+def _is_sidecar(file: str) -> bool:
+    return file.lower().endswith((META_SUFFIX, COUNTS_SUFFIX))
+
+
+def _lower_suffix(sidecar: str) -> str:
+    suffix = META_SUFFIX if suffix_of(sidecar) == ".json" else COUNTS_SUFFIX
+    return sidecar[: -len(suffix)] + suffix
+
+
+def _is_annotation_or_meta(file: str) -> bool:
+    suffix = suffix_of(file)
+    return file.lower().endswith(META_SUFFIX) or (
+        suffix in ANNOTATION_SUFFIXES and suffix != COUNTS_SUFFIX
+    )

@@ -1,0 +1,60 @@
+"""What `ID.meta.json` says about a track."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from musicality.datasets.stored import read_stored
+from musicality.errors import InvalidValueError, MusicalityError
+
+META_SUFFIX = ".meta.json"
+STATES = ("checked", "suggested", "rendered")
+_TEXT_KEYS = ("artist", "song", "annotator", "notes")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Meta:
+    artist: str = ""
+    song: str = ""
+    tags: tuple[str, ...] = ()
+    annotator: str = ""
+    notes: str = ""
+    state: str = "checked"
+    """Or "suggested", for a model's output that no person checked, or "rendered"."""
+    extra: Mapping[str, Any] = field(default_factory=dict)
+    """The file's other keys, which are kept when it is saved."""
+
+    def __post_init__(self) -> None:
+        if self.state not in STATES:
+            raise InvalidValueError(f"state must be {', '.join(STATES)}, not {self.state!r}")
+        object.__setattr__(self, "tags", tuple(self.tags))
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Meta":
+        rest = {key: value for key, value in content.items() if key != "version"}
+        texts = {key: _text(key, rest.pop(key, None)) for key in _TEXT_KEYS}
+        tags = rest.pop("tags", None) or ()
+        if not isinstance(tags, list | tuple):
+            tags = _text("tags", tags).split(",")
+        state = _text("state", rest.pop("state", None)).strip().lower() or "checked"
+        names = filter(None, (_text("each tag", tag).strip() for tag in tags))
+        return cls(**texts, tags=tuple(dict.fromkeys(names)), state=state, extra=rest)
+
+    def to_dict(self) -> dict[str, Any]:
+        known = {key: getattr(self, key) for key in _TEXT_KEYS} | {"tags": list(self.tags)}
+        given = {key: value for key, value in known.items() if value}
+        return {**given, "state": self.state, **self.extra}
+
+
+def read_meta(path: Path) -> Meta:
+    try:
+        return Meta.from_dict(read_stored(path))
+    except InvalidValueError as error:
+        raise MusicalityError(f"{path}: {error}") from error
+
+
+def _text(key: str, value: object) -> str:
+    if isinstance(value, list | tuple | dict | bool):
+        raise InvalidValueError(f"{key} must be text")
+    return "" if value is None else str(value)  # A song may well be called 1999.
