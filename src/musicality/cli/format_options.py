@@ -1,0 +1,104 @@
+"""Options that the commands which read or write beats share.
+
+Each decorator gathers its options into one argument: a dict of those that the user gave, ready
+for `read_beats(path, **read_options)` or `write_beats(rhythm, path, **export_options)`.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from musicality.formats.options import (
+    DECIMALS,
+    DEFAULT_MAX_ERROR,
+    MAX_ERROR_LIMITS,
+    MAX_OFFSET,
+    MEANINGS,
+    NUMBERINGS,
+    READERS,
+)
+
+Command = Callable[..., Any]
+
+
+class _Number(click.FloatRange):
+    """A range that NaN is not in."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
+
+
+def _choice(names: tuple[str, ...]) -> click.Choice[str]:
+    return click.Choice(names, case_sensitive=False)
+
+
+_READ_OPTIONS: dict[str, dict[str, Any]] = {
+    "--input-format": {
+        "type": _choice(READERS),
+        "metavar": "NAME",
+        "help": f"The format to read, if the suffix is misleading: {', '.join(READERS)}.",
+    },
+    "--column": {
+        "type": _choice(MEANINGS),
+        "metavar": "MEANING",
+        "help": f"What the labels beside the times are: {', '.join(MEANINGS)}.",
+    },
+    "--time-column": {"metavar": "COLUMN", "help": "The times' heading, or number from 1."},
+    "--label-column": {"metavar": "COLUMN", "help": "The labels' heading, or number from 1."},
+    "--decimal": {"type": _choice(DECIMALS), "help": "The decimal mark."},
+    "--time-rate": {
+        "type": _Number(1e-3, 1e9),
+        "metavar": "N",
+        "help": "Units of the times per second: 1000 for ms, or a sample rate.",
+    },
+    "--track": {
+        "metavar": "WHICH",
+        "help": "A Rekordbox track's ID, title or file name; a JAMS beat annotation's number.",
+    },
+}
+_EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
+    "--numbering": {
+        "type": _choice(NUMBERINGS),
+        "help": "Label and accent by bar position (the default) or by dancers' count.",
+    },
+    "--offset": {
+        "type": _Number(-MAX_OFFSET, MAX_OFFSET),
+        "metavar": "SECONDS",
+        "help": "Add this to every beat, and drop beats that are then before 0.",
+    },
+    "--max-error": {
+        "type": _Number(*MAX_ERROR_LIMITS),
+        "metavar": "SECONDS",
+        "help": f"How far a Rekordbox grid may be from a beat (default {DEFAULT_MAX_ERROR}).",
+    },
+}
+
+
+def reader_options(command: Command) -> Command:
+    """Add the options of `read_beats`. The command gets them as `read_options`."""
+    return _gather(command, "read_options", _READ_OPTIONS)
+
+
+def export_options(command: Command) -> Command:
+    """Add the options of `write_beats`, less --format. The command gets `export_options`."""
+    return _gather(command, "export_options", _EXPORT_OPTIONS)
+
+
+def _gather(command: Command, argument: str, options: dict[str, dict[str, Any]]) -> Command:
+    names = [flag.removeprefix("--").replace("-", "_") for flag in options]
+
+    @functools.wraps(command)
+    def gathered(*args: Any, **kwargs: Any) -> Any:
+        values = {name.removeprefix("input_"): kwargs.pop(name) for name in names}
+        given = {name: value for name, value in values.items() if value is not None}
+        return command(*args, **kwargs, **{argument: given})
+
+    for flag, settings in reversed(options.items()):
+        click.option(flag, **settings)(gathered)
+    return gathered

@@ -1,0 +1,130 @@
+"""JAMS, the JSON Annotated Music Specification: namespaces `beat` and `beat_position`."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from musicality import __version__
+from musicality.formats.faults import UnreadableError, quoted
+from musicality.formats.labels import json_labels, labelled, whole_labels
+from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.song import song_seconds
+from musicality.formats.source import read_json
+from musicality.formats.times import check_times, json_times, require_nonnegative
+from musicality.rhythm import Rhythm
+
+_SCHEMA_VERSION = "0.3.5"
+_SANDBOX_VERSION = 1
+_NAMESPACES = ("beat", "beat_position")
+
+
+def read(path: Path, options: ReadOptions) -> Rhythm:
+    return from_document(read_json(path), options)
+
+
+def from_document(document: Any, options: ReadOptions) -> Rhythm:
+    annotations = document.get("annotations") if isinstance(document, dict) else None
+    if not isinstance(annotations, list):
+        raise UnreadableError('not a JAMS file: it has no list of "annotations"')
+    found = [a for a in annotations if isinstance(a, dict) and a.get("namespace") in _NAMESPACES]
+    if not found:
+        raise UnreadableError("has no annotation in the namespace beat or beat_position")
+    if options.track is not None:
+        choices = {str(number): annotation for number, annotation in enumerate(found, 1)}
+        if str(options.track) not in choices:
+            raise UnreadableError(
+                f"--track must be from 1 to {len(found)} here, not {quoted(options.track)}"
+            )
+        found = [choices[str(options.track)]]
+    first, *others = (_rhythm(annotation, options.column) for annotation in found)
+    for other in others:
+        if Rhythm(first.beats) == first and Rhythm(other.beats) == first:
+            first = other  # The same beats again, now with positions.
+        elif other not in (first, Rhythm(first.beats)):
+            raise UnreadableError(
+                f"has {len(found)} beat annotations that differ; "
+                f"choose one with --track 1 to {len(found)}"
+            )
+    return first
+
+
+def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    require_nonnegative(rhythm, "JAMS")
+    duration = song_seconds(rhythm, options.audio)
+    beats = zip(rhythm.beats.tolist(), rhythm.positions.tolist(), strict=True)
+    annotations = [
+        _annotation("beat", [_observation(time, value or None) for time, value in beats], duration)
+    ]
+    annotations[0]["sandbox"]["musicality"] = {
+        "version": _SANDBOX_VERSION,
+        "counts": rhythm.counts.tolist(),
+        "confidence": rhythm.confidence,
+    }
+    if tempo := rhythm.tempo:
+        # The tempo namespace demands a confidence.
+        confidence = 1.0 if rhythm.confidence is None else rhythm.confidence
+        whole_song = _observation(0.0, tempo) | {"duration": duration, "confidence": confidence}
+        annotations.append(_annotation("tempo", [whole_song], duration))
+    metadata = {"title": options.title, "duration": duration, "jams_version": _SCHEMA_VERSION}
+    document = {"file_metadata": metadata, "annotations": annotations, "sandbox": {}}
+    return (json.dumps(document, indent=1) + "\n").encode()
+
+
+def _annotation(namespace: str, data: list[dict[str, Any]], duration: float) -> dict[str, Any]:
+    return {
+        "namespace": namespace,
+        "time": 0.0,
+        "duration": duration,
+        "annotation_metadata": {"annotation_tools": f"musicality {__version__}"},
+        "sandbox": {},
+        "data": data,
+    }
+
+
+def _observation(time: float, value: float | None) -> dict[str, Any]:
+    return {"time": time, "duration": 0.0, "value": value, "confidence": None}
+
+
+def _rhythm(annotation: dict[str, Any], meaning: str | None) -> Rhythm:
+    stamps, values = _times_and_values(annotation.get("data"))
+    times = json_times(stamps, lambda index: f"observation {index + 1}")
+    order = np.argsort(times, kind="stable")  # The specification does not order observations.
+
+    def place(index: int) -> str:
+        return f"observation {order[index] + 1}"
+
+    labels = json_labels([v.get("position") if isinstance(v, dict) else v for v in values])
+    ours = _our_sandbox(annotation)
+    if ours or annotation["namespace"] == "beat_position":
+        meaning = meaning or "positions"
+    rhythm = labelled(check_times(times[order], place), [labels[i] for i in order], meaning, place)
+    counts, confidence = ours.get("counts"), ours.get("confidence")
+    # Another program may have added or removed beats and left our counts as they were.
+    if meaning != "positions" or not isinstance(counts, list) or len(counts) != len(times):
+        return rhythm
+    confidence = confidence if isinstance(confidence, float) and 0 <= confidence <= 1 else None
+    return Rhythm(
+        rhythm.beats, rhythm.positions, whole_labels(json_labels(counts), place), confidence
+    )
+
+
+def _times_and_values(data: Any) -> tuple[list[object], list[object]]:
+    if isinstance(data, list) and all(isinstance(item, dict) for item in data):
+        return [item.get("time") for item in data], [item.get("value") for item in data]
+    if isinstance(data, dict) and isinstance(times := data.get("time"), list):
+        values = data.get("value", [None] * len(times))
+        if isinstance(values, list) and len(values) == len(times):
+            return times, values
+    raise UnreadableError('"data" must be a list of observations, or lists of equal length')
+
+
+def _our_sandbox(annotation: dict[str, Any]) -> dict[str, Any]:
+    sandbox = annotation.get("sandbox")
+    ours = sandbox.get("musicality") if isinstance(sandbox, dict) else None
+    if not isinstance(ours, dict):
+        return {}
+    if ours.get("version") != _SANDBOX_VERSION:
+        raise UnreadableError("its counts were stored by a newer release; upgrade musicality")
+    return ours

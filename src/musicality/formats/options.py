@@ -1,0 +1,78 @@
+"""What a caller can tell the readers and the writers."""
+
+import math
+from collections.abc import Collection
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from musicality.arrays import Ints
+from musicality.errors import InvalidValueError
+from musicality.formats.faults import UnwritableError
+from musicality.rhythm import Rhythm
+
+if TYPE_CHECKING:
+    from musicality.activations import Activations
+
+READERS = ("beats", "csv", "audacity", "sonic-visualiser", "json", "jams", "rekordbox")
+MEANINGS = ("positions", "counts", "bar.beat", "bar-fraction", "downbeat-flag", "ignore")
+DECIMALS = ("point", "comma")
+NUMBERINGS = ("positions", "counts")
+DEFAULT_MAX_ERROR = 0.025
+MAX_ERROR_LIMITS = (0.002, 0.1)
+MAX_OFFSET = 3600.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions:
+    """The arguments of `read_beats`, which describes them."""
+
+    format: str | None = None
+    column: str | None = None
+    time_column: int | str | None = None
+    label_column: int | str | None = None
+    decimal: str | None = None
+    time_rate: float | None = None
+    track: int | str | None = None
+
+    def __post_init__(self) -> None:
+        check_choice("format", self.format, READERS)
+        check_choice("column", self.column, MEANINGS)
+        check_choice("decimal", self.decimal, DECIMALS)
+        if self.time_rate is not None and not 1e-3 <= self.time_rate < math.inf:
+            raise InvalidValueError(f"time_rate must be a positive number, not {self.time_rate}")
+
+
+@dataclass(frozen=True, kw_only=True)
+class WriteOptions:
+    """The arguments of `format_rhythm`, which describes them."""
+
+    audio: Path | None = None
+    title: str = ""
+    numbering: str = "positions"
+    offset: float | None = None
+    max_error: float = DEFAULT_MAX_ERROR
+    activations: "Activations | None" = None
+
+    def __post_init__(self) -> None:
+        check_choice("numbering", self.numbering, NUMBERINGS)
+        if not abs(self.offset or 0) <= MAX_OFFSET:
+            raise InvalidValueError(f"offset must be within {MAX_OFFSET:g} s, not {self.offset}")
+        low, high = MAX_ERROR_LIMITS
+        if not low <= self.max_error <= high:
+            raise InvalidValueError(
+                f"max_error must be from {low} to {high} s, not {self.max_error}"
+            )
+
+    def labels(self, rhythm: Rhythm) -> Ints:
+        """The number to show or to accent for each beat."""
+        if self.numbering == "positions":
+            return rhythm.positions
+        if len(rhythm.beats) and not rhythm.counts.any():
+            raise UnwritableError("the beats have no dancers' counts; use --numbering positions")
+        return rhythm.counts
+
+
+def check_choice(name: str, value: str | None, choices: Collection[str]) -> None:
+    if value is not None and value not in choices:
+        raise InvalidValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")

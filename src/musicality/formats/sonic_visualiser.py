@@ -1,0 +1,10 @@
+"""Sonic Visualiser's time instants: `time,label`. They are read as beat lists."""
+
+from musicality.formats.options import WriteOptions
+from musicality.formats.times import time_texts
+from musicality.rhythm import Rhythm
+
+
+def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    rows = zip(time_texts(rhythm.beats), options.labels(rhythm).tolist(), strict=True)
+    return "".join(f"{time},{label or ''}\n" for time, label in rows).encode()

@@ -1,0 +1,56 @@
+"""A file's content, within the limits on size and nesting."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from musicality.formats.faults import UnreadableError
+
+MAX_LIST_MEGABYTES = 32
+MAX_DOCUMENT_MEGABYTES = 256
+MAX_BEATS = 1_000_000
+MAX_DEPTH = 64
+
+_ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
+
+
+def read_bytes(path: Path, megabytes: int) -> bytes:
+    limit = megabytes << 20
+    try:
+        if path.is_dir():
+            raise UnreadableError("is a folder, not a file of beats")
+        size = path.stat().st_size
+        with path.open("rb") as file:
+            # A pipe reports no size.
+            content = b"" if size > limit else file.read((size or limit) + 1)
+    except OSError as error:
+        raise UnreadableError(error.strerror) from error
+    if max(size, len(content)) > limit:
+        raise UnreadableError(f"larger than the limit of {megabytes} MB")
+    return content
+
+
+def read_text(path: Path, megabytes: int) -> str:
+    # Only digits carry meaning, so a title or a comment in a legacy encoding does no harm.
+    text = read_bytes(path, megabytes).decode("utf-8-sig", errors="replace")
+    if "\0" in text:
+        raise UnreadableError("not UTF-8 text; if it holds beats, save it again as UTF-8")
+    return text
+
+
+def read_json(path: Path) -> Any:
+    text = read_text(path, MAX_DOCUMENT_MEGABYTES)
+    brackets = np.frombuffer(_ALL_BUT_BRACKETS.sub("", text).encode(), np.uint8)
+    if len(brackets) > 20 * MAX_BEATS:
+        raise UnreadableError(f"more than the limit of {10 * MAX_BEATS:,} lists and objects")
+    steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))
+    if steps.cumsum(dtype=np.int32).max(initial=0) > MAX_DEPTH:
+        raise UnreadableError(f"nested deeper than the limit of {MAX_DEPTH} levels")
+    try:
+        # As floats, whole numbers of any length convert in linear time.
+        return json.loads(text, parse_int=float)
+    except json.JSONDecodeError as error:
+        raise UnreadableError(f"line {error.lineno}: not valid JSON: {error.msg}") from error

@@ -1,0 +1,61 @@
+"""Beat times on their way into and out of a file."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from musicality.arrays import Floats
+from musicality.formats.faults import Place, UnreadableError, UnwritableError, quoted
+from musicality.formats.source import MAX_BEATS
+from musicality.rhythm import Rhythm
+
+MAX_SECONDS = 1_000_000
+
+
+def check_times(times: Floats, place: Place) -> Floats:
+    """`times`, if they can be beats."""
+    if len(times) > MAX_BEATS:
+        raise UnreadableError(f"more than the limit of {MAX_BEATS:,} beats")
+    if len(wild := np.flatnonzero(~(np.abs(times) <= MAX_SECONDS))):
+        index = int(wild[0])
+        raise UnreadableError(
+            f"{place(index)}: {times[index]} is not a time within {MAX_SECONDS:,} seconds"
+        )
+    if len(stalls := np.flatnonzero(times[1:] <= times[:-1])):
+        index = int(stalls[0]) + 1
+        raise UnreadableError(
+            f"{place(index)}: times must increase, but {times[index]} follows {times[index - 1]}"
+        )
+    return times
+
+
+def json_times(values: Sequence[object], place: Place) -> Floats:
+    for index, value in enumerate(values):
+        if not isinstance(value, float):
+            raise UnreadableError(f"{place(index)}: {quoted(value)} is not a time in seconds")
+    return np.array(values, dtype=np.float64)
+
+
+def time_texts(beats: Floats) -> list[str]:
+    """To the microsecond. Always with decimals, or Sonic Visualiser takes a sample number."""
+    rounded = np.round(beats, 6) + 0.0
+    if (np.diff(rounded) <= 0).any():
+        raise UnwritableError("two beats are less than a microsecond apart")
+    return [f"{time:.6f}" for time in rounded.tolist()]
+
+
+def require_nonnegative(rhythm: Rhythm, holder: str) -> None:
+    if len(rhythm.beats) and rhythm.beats[0] < 0:
+        raise UnwritableError(
+            f"{holder} cannot hold a beat before 0 s, and the first is at {rhythm.beats[0]:.3f} s; "
+            "--offset 0 drops such beats, and another offset moves them all"
+        )
+
+
+def shifted(rhythm: Rhythm, offset: float | None) -> Rhythm:
+    """The rhythm moved by `offset` seconds, without the beats that are then before 0."""
+    if offset is None:
+        return rhythm
+    beats = rhythm.beats + offset
+    kept = beats >= 0
+    return Rhythm(beats[kept], rhythm.positions[kept], rhythm.counts[kept], rhythm.confidence)
