@@ -1,0 +1,1 @@
+"""Score any tracker against annotations, and say why it is wrong."""
