@@ -10,7 +10,7 @@ from musicality import __version__
 from musicality.formats.faults import UnreadableError, quoted
 from musicality.formats.labels import json_labels, labelled, whole_labels
 from musicality.formats.options import ReadOptions, WriteOptions
-from musicality.formats.song import song_seconds
+from musicality.formats.song import describe_song
 from musicality.formats.source import read_json
 from musicality.formats.times import check_times, json_times, require_nonnegative
 from musicality.rhythm import Rhythm
@@ -52,7 +52,8 @@ def from_document(document: Any, options: ReadOptions) -> Rhythm:
 
 def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     require_nonnegative(rhythm, "JAMS")
-    duration = song_seconds(rhythm, options.audio)
+    song = describe_song(rhythm, options.audio, options.title)
+    duration = song.seconds
     beats = zip(rhythm.beats.tolist(), rhythm.positions.tolist(), strict=True)
     annotations = [
         _annotation("beat", [_observation(time, value or None) for time, value in beats], duration)
@@ -67,7 +68,12 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
         confidence = 1.0 if rhythm.confidence is None else rhythm.confidence
         whole_song = _observation(0.0, tempo) | {"duration": duration, "confidence": confidence}
         annotations.append(_annotation("tempo", [whole_song], duration))
-    metadata = {"title": options.title, "duration": duration, "jams_version": _SCHEMA_VERSION}
+    metadata = {
+        "title": song.title,
+        "artist": song.artist,
+        "duration": duration,
+        "jams_version": _SCHEMA_VERSION,
+    }
     document = {"file_metadata": metadata, "annotations": annotations, "sandbox": {}}
     return (json.dumps(document, indent=1) + "\n").encode()
 

@@ -48,7 +48,7 @@ class WriteOptions:
     """The arguments of `format_rhythm`, which describes them."""
 
     audio: Path | None = None
-    title: str = ""
+    title: str | None = None
     numbering: str = "positions"
     offset: float | None = None
     max_error: float = DEFAULT_MAX_ERROR

@@ -1,10 +1,44 @@
-"""What an export needs to know of the song itself."""
+"""What an export needs to know of the song itself, from the audio file's header."""
 
+import re
+from dataclasses import dataclass
 from pathlib import Path
 
 from musicality.rhythm import Rhythm
 
+# Control characters and a file name's undecodable bytes, which XML and UTF-8 cannot hold.
+_NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
-def song_seconds(rhythm: Rhythm, audio: Path | None) -> float:
-    """The song's length, and no less than the time of its last beat."""
-    return float(rhythm.beats.max(initial=0.0))
+
+@dataclass(frozen=True)
+class Song:
+    title: str
+    artist: str
+    seconds: float
+    """No less than the time of the last beat."""
+
+
+def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song:
+    """Without a readable file, the title is the file's stem and the song ends on its last beat."""
+    tags, seconds = _header(audio) if audio else ({}, 0.0)
+    title = title or tags.get("title") or (audio.stem if audio else "")
+    return Song(
+        title=_NOT_TEXT.sub("\ufffd", title),
+        artist=_NOT_TEXT.sub("\ufffd", tags.get("artist", "")),
+        seconds=float(rhythm.beats.max(initial=seconds)),
+    )
+
+
+def _header(audio: Path) -> tuple[dict[str, str], float]:
+    import av  # Here, so that reading JAMS does not load FFmpeg.
+
+    try:
+        with av.open(
+            f"file:{audio}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as container:
+            # Ogg keeps its tags on the stream.
+            sources = [*(stream.metadata for stream in container.streams.audio), container.metadata]
+            tags = {key.lower(): value for source in sources for key, value in source.items()}
+            return tags, (container.duration or 0) / av.time_base
+    except (OSError, av.FFmpegError):
+        return {}, 0.0

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
@@ -70,7 +71,7 @@ def write_beats(
 
     format: a name in `FORMATS`; by default the suffix decides.
     audio: the song. Rekordbox XML and click tracks need it; JAMS and pictures use it if given.
-    title: by default the stem of `audio`.
+    title: by default from the tags of `audio`, or its stem.
     numbering: "positions" or "counts": the labels shown, and the 1 that a click track accents.
     offset: seconds to add to every beat. Beats that are then before 0 s are dropped.
     max_error: the most seconds that a Rekordbox grid may be from a beat.
@@ -81,11 +82,14 @@ def write_beats(
     check_choice("format", format, FORMATS)
     if audio is not None and same_file(path, audio):
         raise InvalidValueError(f"{path}: is the song itself; choose another name")
+    if format == "rekordbox":
+        protect_collection(Path(path))
     try:
-        if format.startswith("click-"):  # Streamed, because audio may not fit in memory.
+        if format == f"click-{Path(path).suffix.lower()[1:]}":
             from musicality.formats.clicks import write_file
 
-            write_file(shifted(rhythm, offset), Path(path), FORMATS[format].suffix, options)
+            # Streamed, because hours of audio may not fit in memory.
+            write_file(shifted(rhythm, offset), Path(path), options)
         else:
             write_atomically(path, _content(rhythm, format, options))
     except UnwritableError as error:
@@ -107,6 +111,16 @@ def same_file(first: StrPath, second: StrPath) -> bool:
     return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
+def protect_collection(path: Path) -> None:
+    """Refuse to put bare grids in place of a DJ's own export, with its cues and playlists."""
+    with suppress(OSError), path.open("rb") as file:
+        if b'<PRODUCT Name="rekordbox"' in file.read(1000):
+            raise InvalidValueError(
+                f"{path}: is a Rekordbox collection, whose cues would be lost; "
+                "give it as --collection, and write a copy under another name"
+            )
+
+
 def _write_options(
     audio: StrPath | None = None,
     title: str | None = None,
@@ -117,7 +131,7 @@ def _write_options(
 ) -> WriteOptions:
     return WriteOptions(
         audio=None if audio is None else Path(audio),
-        title=Path(audio or "").stem if title is None else title,
+        title=title,
         numbering=numbering,
         offset=offset,
         max_error=max_error,

@@ -1,0 +1,79 @@
+"""The song with a click on each beat, and a higher, louder one on each 1."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from musicality.arrays import Bools, Floats
+from musicality.audio import Block, decode_file, to_mono, write_audio
+from musicality.formats.faults import UnwritableError
+from musicality.formats.options import WriteOptions
+from musicality.rhythm import Rhythm
+
+# The song and the loudest click add up to full scale, so the mix cannot clip.
+_SONG_GAIN = 0.55
+_ACCENT_GAIN, _PLAIN_GAIN = 0.45, 0.25
+_ACCENT_HZ, _PLAIN_HZ = 1760, 1175
+_CLICK_SECONDS = 0.05
+
+
+def write_file(rhythm: Rhythm, path: Path, options: WriteOptions) -> None:
+    if options.audio is None:
+        raise UnwritableError("a click track needs the song; give it with --audio")
+    if len(rhythm.beats) == 0:
+        raise UnwritableError("there are no beats to click on")
+    accents = options.labels(rhythm) == 1
+    write_audio(path, _mixed(_uniform(decode_file(options.audio)), rhythm.beats, accents))
+
+
+def wav(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    return _content(rhythm, "clicks.wav", options)
+
+
+def mp3(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    return _content(rhythm, "clicks.mp3", options)
+
+
+def _content(rhythm: Rhythm, name: str, options: WriteOptions) -> bytes:
+    with tempfile.TemporaryDirectory() as folder:
+        write_file(rhythm, Path(folder, name), options)
+        return Path(folder, name).read_bytes()
+
+
+def _uniform(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Blocks with the rate and channels of the first; in mono if it has more than two."""
+    channels = rate = 0
+    for samples, block_rate in blocks:
+        if not rate:
+            channels, rate = 2 if len(samples) == 2 else 1, block_rate
+        if (len(samples), block_rate) == (channels, rate):
+            yield samples, rate
+        else:
+            for mono in to_mono([(samples, block_rate)], rate):
+                yield np.tile(mono, (channels, 1)), rate
+
+
+def _mixed(blocks: Iterable[Block], beats: Floats, accents: Bools) -> Iterator[Block]:
+    position = 0
+    for samples, rate in blocks:
+        mix, length = samples * np.float32(_SONG_GAIN), samples.shape[1]
+        window = np.array([position, position + length]) / rate - [_CLICK_SECONDS, 0]
+        for index in range(*np.searchsorted(beats, window)):
+            start = round(beats[index] * rate) - position
+            heard = _click(rate, bool(accents[index]))[max(0, -start) : length - start]
+            mix[:, max(0, start) : max(0, start) + len(heard)] += heard
+        position += length
+        yield mix, rate
+    if position == 0:
+        raise UnwritableError("the song has no sound to mix the clicks with")
+
+
+@cache
+def _click(rate: int, accented: bool) -> Floats:
+    gain, hertz = (_ACCENT_GAIN, _ACCENT_HZ) if accented else (_PLAIN_GAIN, _PLAIN_HZ)
+    time = np.arange(round(_CLICK_SECONDS * rate)) / rate
+    envelope = (1 - time / _CLICK_SECONDS) ** 2
+    return (gain * envelope * np.sin(2 * np.pi * hertz * time)).astype(np.float32)

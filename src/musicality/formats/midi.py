@@ -1,0 +1,141 @@
+"""A MIDI tempo map: every beat is a quarter note, and a bar line falls on each downbeat."""
+
+import io
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import mido
+import numpy as np
+
+from musicality.arrays import Bools, Floats, Ints
+from musicality.errors import MusicalityWarning
+from musicality.formats.options import WriteOptions
+from musicality.formats.pulse import beats_spanned, local_periods, require_pulse
+from musicality.formats.song import describe_song
+from musicality.rhythm import Rhythm
+
+_QUARTER = 480
+_SIXTEENTH = _QUARTER // 4
+_MAX_ERROR = 0.002
+# Both in quarters. A time signature has one byte for its count of quarters or sixteenths.
+_LONGEST_BAR = 96
+_LONGEST_LEAD_IN = 32
+_DRUM_CHANNEL = 9
+_HIGH_WOOD_BLOCK, _LOW_WOOD_BLOCK = 76, 77
+
+Event = tuple[int, mido.Message | mido.MetaMessage]
+"""A tick from the start, and what happens there."""
+
+
+@dataclass(frozen=True)
+class _Bar:
+    tick: int
+    length: int
+
+
+def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    require_pulse(rhythm, "a MIDI tempo map")
+    title = describe_song(rhythm, options.audio, options.title).title
+    spans = beats_spanned(rhythm.beats)
+    ticks = _lead_in(rhythm.beats) + _QUARTER * np.concatenate([[0], np.cumsum(spans)])
+    downbeats = ticks[rhythm.positions == 1]
+    if len(downbeats) == 0:
+        message = f"{title or 'tempo map'}: no downbeats, so the bars are 4/4 from the first beat"
+        warnings.warn(message, MusicalityWarning, stacklevel=2)
+        downbeats = ticks[(ticks - ticks[0]) % (4 * _QUARTER) == 0]
+    bars = _bars(downbeats, pauses=ticks[:-1][spans > 1], end=int(ticks[-1]) + _QUARTER)
+    tempo_map = [*_signatures(bars), *_tempi(ticks, rhythm.beats)]
+    file = mido.MidiFile(type=1, ticks_per_beat=_QUARTER, charset="utf-8")
+    file.tracks.append(_track(title or "Tempo map", tempo_map))
+    # Ableton Live imports a tempo map only as far as there are notes.
+    file.tracks.append(_track("Beats", list(_notes(ticks, options.labels(rhythm) == 1))))
+    output = io.BytesIO()
+    file.save(file=output)
+    return output.getvalue()
+
+
+def _lead_in(beats: Floats) -> int:
+    """The ticks before the first beat: as many as keep their tempo near the music's."""
+    if beats[0] < _MAX_ERROR / 2:
+        return 0
+    quarters = float(beats[0] / local_periods(beats)[0])
+    if quarters >= 0.75:
+        return round(quarters) * _QUARTER
+    return max(1, round(4 * quarters)) * _SIXTEENTH
+
+
+def _bars(downbeats: Ints, pauses: Ints, end: int) -> list[_Bar]:
+    starts = downbeats.tolist()
+    usual = starts[1] - starts[0] if len(starts) > 1 else 4 * _QUARTER
+    has_pause = np.diff(np.searchsorted(pauses, [*starts, end])) > 0
+    if has_pause[0] or usual > _LONGEST_BAR * _QUARTER:
+        usual = 4 * _QUARTER
+    lines = _lead_in_lines(starts[0], usual)
+    for (start, stop), paused in zip(pairwise([*starts, end]), has_pause, strict=True):
+        if paused or stop - start > _LONGEST_BAR * _QUARTER:
+            lines += range(start, max(start, stop - usual) + 1, usual)
+        else:
+            lines.append(start)
+            usual = stop - start if stop < end else usual
+    end = max(end, lines[-1] + usual)
+    return [_Bar(start, stop - start) for start, stop in pairwise([*lines, end])]
+
+
+def _lead_in_lines(first_downbeat: int, bar: int) -> list[int]:
+    if first_downbeat <= _LONGEST_LEAD_IN * _QUARTER:
+        return [0] if first_downbeat else []
+    # The odd part of a long one comes first, so that whole bars count in to the music.
+    bar = min(bar, _LONGEST_LEAD_IN * _QUARTER // 2)
+    return [0, *range(first_downbeat % bar + bar, first_downbeat, bar)]
+
+
+def _signatures(bars: list[_Bar]) -> Iterator[Event]:
+    length = None
+    for bar in bars:
+        if bar.length != length:
+            length = bar.length
+            unit = next(n for n in (_QUARTER, _QUARTER // 2, _SIXTEENTH) if length % n == 0)
+            signature = {"numerator": length // unit, "denominator": 4 * _QUARTER // unit}
+            yield bar.tick, mido.MetaMessage("time_signature", **signature)
+
+
+def _tempi(ticks: Ints, beats: Floats) -> Iterator[Event]:
+    """One tempo for as long as it keeps within the error, so that a steady song has just one.
+
+    Each starts from the time that the rounded tempi before it really reach: errors cannot add up.
+    """
+    points = list(zip(ticks.tolist(), (beats * 1e6).tolist(), strict=True))
+    index, tick, microseconds, current = int(ticks[0] == 0), 0, 0.0, None
+    while index < len(points):
+        shortest, longest, tempo = 1.0, np.inf, 0
+        while index < len(points):
+            goal_tick, goal = points[index]
+            quarters = (goal_tick - tick) / _QUARTER
+            exact = round((goal - microseconds) / quarters)
+            if tempo and not shortest <= exact <= longest:
+                break
+            slack = _MAX_ERROR * 1e6 / quarters
+            shortest, longest = max(shortest, exact - slack), min(longest, exact + slack)
+            tempo, index = exact, index + 1
+        if tempo != current:
+            yield tick, mido.MetaMessage("set_tempo", tempo=tempo)
+        microseconds += tempo * (points[index - 1][0] - tick) / _QUARTER
+        tick, current = points[index - 1][0], tempo
+
+
+def _notes(ticks: Ints, accents: Bools) -> Iterator[Event]:
+    for tick, accent in zip(ticks.tolist(), accents.tolist(), strict=True):
+        note = {"channel": _DRUM_CHANNEL, "note": _HIGH_WOOD_BLOCK if accent else _LOW_WOOD_BLOCK}
+        yield tick, mido.Message("note_on", velocity=120 if accent else 80, **note)
+        yield tick + _SIXTEENTH, mido.Message("note_off", **note)
+
+
+def _track(name: str, events: list[Event]) -> mido.MidiTrack:
+    track = mido.MidiTrack([mido.MetaMessage("track_name", name=name)])
+    now = 0
+    for tick, message in sorted(events, key=lambda event: event[0]):
+        message.time, now = tick - now, tick
+        track.append(message)
+    return track
