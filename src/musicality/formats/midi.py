@@ -113,12 +113,11 @@ def _tempi(ticks: Ints, beats: Floats) -> Iterator[Event]:
         while index < len(points):
             goal_tick, goal = points[index]
             quarters = (goal_tick - tick) / _QUARTER
-            exact = round((goal - microseconds) / quarters)
-            if tempo and not shortest <= exact <= longest:
-                break
-            slack = _MAX_ERROR * 1e6 / quarters
+            exact, slack = (goal - microseconds) / quarters, _MAX_ERROR * 1e6 / quarters
             shortest, longest = max(shortest, exact - slack), min(longest, exact + slack)
-            tempo, index = exact, index + 1
+            if tempo and not shortest <= round(exact) <= longest:
+                break
+            tempo, index = round(exact), index + 1
         if tempo != current:
             yield tick, mido.MetaMessage("set_tempo", tempo=tempo)
         microseconds += tempo * (points[index - 1][0] - tick) / _QUARTER

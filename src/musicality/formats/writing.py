@@ -27,6 +27,7 @@ class Format:
     writer: str
     """`module.function`, imported on first use."""
     binary: bool = False
+    uses_audio: bool = False
 
 
 FORMATS: Mapping[str, Format] = MappingProxyType(
@@ -34,14 +35,14 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         "beats": Format(".beats", "beat_list.write"),
         "json": Format(".json", "json_file.write"),
         "csv": Format(".csv", "spreadsheet.write"),
-        "jams": Format(".jams", "jams.write"),
+        "jams": Format(".jams", "jams.write", uses_audio=True),
         "audacity": Format(".txt", "audacity.write"),
         "sonic-visualiser": Format(".csv", "sonic_visualiser.write"),
-        "midi": Format(".mid", "midi.write", binary=True),
-        "rekordbox": Format(".xml", "rekordbox.write"),
-        "click-wav": Format(".click.wav", "clicks.wav", binary=True),
-        "click-mp3": Format(".click.mp3", "clicks.mp3", binary=True),
-        "png": Format(".png", "picture.write", binary=True),
+        "midi": Format(".mid", "midi.write", binary=True, uses_audio=True),
+        "rekordbox": Format(".xml", "rekordbox.write", uses_audio=True),
+        "click-wav": Format(".click.wav", "clicks.wav", binary=True, uses_audio=True),
+        "click-mp3": Format(".click.mp3", "clicks.mp3", binary=True, uses_audio=True),
+        "png": Format(".png", "picture.write", binary=True, uses_audio=True),
     }
 )
 _BY_SUFFIX = {".tsv": "beats", ".midi": "midi"} | {

@@ -1,0 +1,115 @@
+"""The files of beats that `musicality convert` reads, each paired with its song."""
+
+import os
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from musicality.audio import AUDIO_SUFFIXES
+from musicality.datasets import Track, open_dataset
+from musicality.datasets.track import COUNTS_SUFFIX
+from musicality.datasets.walk import folded
+from musicality.errors import MusicalityError
+from musicality.formats import read_beats
+from musicality.formats.writing import same_file
+from musicality.rhythm import Rhythm
+
+
+@dataclass(frozen=True)
+class Source:
+    file: Path
+    track: Track
+    read_options: dict[str, Any]
+    find_songs: Callable[[], list[Path]]
+
+    @property
+    def name(self) -> str:
+        return self.track.id
+
+    @property
+    def likely_audio(self) -> Path:
+        """Stands in for a song that was not found. A collection matches it by stem and folders."""
+        return self.file.with_suffix(".audio")
+
+    def read(self) -> Rhythm:
+        if self.read_options:
+            return read_beats(self.file, **self.read_options)
+        return self.track.read()
+
+    def audio(self) -> Path | None:
+        songs = self.find_songs()
+        if len(songs) > 1:
+            raise MusicalityError(
+                f"{self.file}: the song may be {songs[0]} or {songs[1]}; choose with --audio"
+            )
+        return songs[0] if songs else None
+
+
+def file_source(file: Path, audio: Path | None, read_options: dict[str, Any]) -> Source:
+    if file.suffix.lower() in AUDIO_SUFFIXES:
+        raise MusicalityError(f"{file}: is audio; find its beats with 'musicality track'")
+    counts = file.with_suffix(COUNTS_SUFFIX)
+    has_counts = counts != file and os.path.isfile(counts)
+    track = Track(file.stem, annotation=file, _counts=counts if has_counts else None)
+
+    def find_songs() -> list[Path]:
+        if audio is None:
+            return _songs_near(file)
+        return _SongIndex(audio).find(file.stem) if audio.is_dir() else [audio]
+
+    return Source(file, track, read_options, find_songs)
+
+
+def folder_sources(
+    folder: Path, audio: Path | None, output: Path, read_options: dict[str, Any]
+) -> list[Source]:
+    index = _SongIndex(audio) if audio else None
+
+    def finder(track: Track) -> Callable[[], list[Path]]:
+        return lambda: index.find(track.id) if index else [track.audio] if track.audio else []
+
+    sources = [
+        Source(track.annotation, track, read_options, finder(track))
+        for track in open_dataset(folder).tracks
+        if track.annotation and not same_file(track.annotation, output)
+    ]
+    if not sources:
+        raise MusicalityError(f"{folder}: has no files of beats; 'musicality track' makes them")
+    return sources
+
+
+class _SongIndex:
+    """The songs in a folder, by their path within it or, failing that, by name."""
+
+    def __init__(self, folder: Path) -> None:
+        self._by_id: dict[str, Path] = {}
+        self._by_name: dict[str, list[Path]] = defaultdict(list)
+        for track in open_dataset(folder).tracks:
+            if track.audio:
+                self._by_id[track.id] = track.audio
+                for name in (track.audio.stem, track.audio.name):
+                    self._by_name[folded(name)].append(track.audio)
+
+    def find(self, id: str) -> list[Path]:
+        if id in self._by_id:
+            return [self._by_id[id]]
+        return self._by_name[folded(id.rpartition("/")[2])]
+
+
+def _songs_near(file: Path) -> list[Path]:
+    """Beside the file or, for one in a dataset's `annotations`, where the dataset keeps audio."""
+    folders = [file.parent]
+    if (parent := Path(os.path.abspath(file.parent))).name == "annotations":
+        folders += [parent.parent / "tracks", parent.parent]
+    for folder in filter(os.path.isdir, folders):
+        songs = [
+            song
+            for song in sorted(folder.glob("*"))
+            if song.suffix.lower() in AUDIO_SUFFIXES
+            and folded(file.stem) in (folded(song.stem), folded(song.name))
+        ]
+        if songs:
+            return songs
+    return []
