@@ -1,0 +1,71 @@
+"""The HTML report: the results as JSON, in one page with the script that draws them."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Mapping
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+import numpy as np
+
+from musicality.evaluation.text import HEADLINE, LABELS
+from musicality.metrics.matching import TOLERANCE
+from musicality.rhythm import Rhythm
+
+_SCRIPTS = ("dom.js", "summary.js", "timeline.js", "tracks.js")
+
+
+def report_page(
+    results: Mapping[str, Any],
+    references: Mapping[str, Rhythm],
+    estimates: Mapping[str, Mapping[str, Rhythm]],
+) -> str:
+    data = {
+        **results,
+        # Lists of pairs, because a browser would put the keys that look like numbers first.
+        "systems": [
+            _system(name, system, estimates[name]) for name, system in results["systems"].items()
+        ],
+        "tracks": [
+            {"name": name, **facts, **_timeline(references[name])}
+            for name, facts in results["tracks"].items()
+        ],
+        "labels": LABELS,
+        "headline": HEADLINE,
+        "tolerance": TOLERANCE,
+    }
+    script = "\n".join(map(_static, _SCRIPTS))
+    return Template(_static("report.html")).substitute(
+        style=_static("report.css"),
+        script=script,
+        script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+        # No name or tag can then close the element that holds the data.
+        data=json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", r"\u003c"),
+    )
+
+
+def _system(name: str, system: Mapping[str, Any], rhythms: Mapping[str, Rhythm]) -> dict[str, Any]:
+    tracks = [
+        {key: _rounded(value) for key, value in scores.items() if value is not None}
+        | _timeline(rhythms.get(track, Rhythm()))
+        for track, scores in system["tracks"].items()
+    ]
+    breakdown = {way: list(groups.items()) for way, groups in system["breakdown"].items()}
+    return {**system, "name": name, "tracks": tracks, "breakdown": breakdown}
+
+
+def _timeline(rhythm: Rhythm) -> dict[str, list[int]]:
+    """Gaps in whole milliseconds take half the room of times."""
+    gaps = np.diff(np.round(rhythm.beats * 1000).astype(np.int64), prepend=0)
+    labels = {"positions": rhythm.positions, "counts": rhythm.counts}
+    return {"gaps": gaps.tolist()} | {key: row.tolist() for key, row in labels.items() if row.any()}
+
+
+def _rounded(value: Any) -> Any:
+    return round(value, 6) if isinstance(value, float) else value
+
+
+def _static(name: str) -> str:
+    return (files("musicality.evaluation") / "static" / name).read_text(encoding="utf-8")

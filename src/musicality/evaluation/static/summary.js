@@ -1,0 +1,152 @@
+// The sections above the table of tracks.
+
+const systemNames = data.systems.map((system) => system.name);
+const plural = (count, noun) => `${count} ${noun}${count === 1 ? "" : "s"}`;
+const notApplicable = () => html("td", { class: "soft" }, "n/a");
+
+function bestOf(metric, values) {
+  const known = values.filter((value) => value != null);
+  if (known.length < 2) return NaN;
+  return /error|rate/.test(metric) ? Math.min(...known) : Math.max(...known);
+}
+
+function showHeader() {
+  const trim = data.trim_seconds ? `, without the first ${data.trim_seconds} s of each` : "";
+  byId("subject").textContent =
+    `${systemNames.join(", ")} on ${plural(data.tracks.length, "track")} of ${data.reference}${trim}.`;
+  fill(byId("problems"), {}, [
+    data.errors.map((text) => html("li", { class: "error" }, "Error: ", text)),
+    data.notes.map((text) => html("li", {}, text)),
+  ]);
+}
+
+function meanCell(system, metric, best) {
+  const mean = system.mean[metric];
+  if (mean == null) return notApplicable();
+  const interval = system.interval[metric];
+  const [low, high] = interval ?? [mean, mean];
+  const count = system.n[metric] < data.tracks.length ? ` n=${system.n[metric]}` : "";
+  return html("td", { class: mean === best ? "number best" : "number" },
+    fixed(mean), " ",
+    html("small", {}, interval && `${fixed(low)}–${fixed(high)}`, count),
+    html("div", { class: "gauge" },
+      html("i", { style: `left:${100 * low}%;width:${100 * (high - low)}%` })));
+}
+
+function differenceCell(result) {
+  if (!result) return notApplicable();
+  const interval = result.interval ? ` ${result.interval.map(signed).join(" to ")}` : "";
+  return html("td", { class: result.clear ? "number best" : "number" },
+    signed(result.difference), html("small", {}, interval, html("br"),
+      `higher on ${result.higher}, lower on ${result.lower}, of ${result.n}`));
+}
+
+function showComparison() {
+  const rows = Object.keys(data.labels).filter(applies).map((metric) => {
+    const best = bestOf(metric, data.systems.map((system) => system.mean[metric]));
+    return [data.labels[metric], ...data.systems.map((system) => meanCell(system, metric, best))];
+  });
+  fillTable(byId("means"), ["Metric", ...systemNames], rows);
+
+  byId("paired").hidden = data.comparisons.length === 0;
+  fillTable(byId("differences"), ["Systems", ...headline.map((metric) => data.labels[metric])],
+    data.comparisons.map((pair) => [
+      `${pair.first} − ${pair.second}`,
+      ...headline.map((metric) => differenceCell(pair.metrics[metric])),
+    ]));
+}
+
+function showBudgets() {
+  const entries = data.systems.flatMap((system) => system.error_budget);
+  const dearest = Math.max(1e-9, ...entries.flatMap((entry) => Object.values(entry.cost)));
+  const costCell = ({ cost, kind }, metric) => cost[metric] == null ? notApplicable() :
+    html("div", { class: "cost" }, fixed(cost[metric]),
+      html("i", { style: `width:${(65 * cost[metric]) / dearest}%;background:${colour(kind)}` }));
+
+  data.systems.forEach((system, index) => {
+    const rows = system.error_budget.map((entry) => [
+      [swatch(entry.kind), entry.kind === "stray" ? entry.title :
+        html("button", { class: "link", onclick: () => listFault(index, entry.kind) }, entry.title)],
+      entry.tracks,
+      ...headline.map((metric) => costCell(entry, metric)),
+      html("td", { class: "soft" }, entry.look_at),
+    ]);
+    const headings = ["Fault", "Tracks", ...headline.map((metric) => data.labels[metric]), "Look at"];
+    fill(byId("budgets"), {}, [
+      html("h3", {}, system.name, " ",
+        html("span", { class: "soft" }, `gets ${system.right} of ${plural(system.n.beat_f, "track")} right`)),
+      rows.length > 0 && html("div", { class: "scroll" }, fillTable(html("table"), headings, rows)),
+    ]);
+  });
+}
+
+/** Each bin is { count, name, tick, right }. */
+function histogram(caption, bins, binWidth, showShares) {
+  const total = bins.reduce((sum, bin) => sum + bin.count, 0);
+  const tallest = Math.max(1, ...bins.map((bin) => bin.count));
+  const width = Math.max(bins.length * binWidth, 60);
+  const marks = bins.map((bin, index) => {
+    const height = (64 * bin.count) / tallest;
+    const x = index * binWidth;
+    const share = `${Math.round((100 * bin.count) / total)}%`;
+    return [
+      svg("rect", { class: bin.right ? "bar right" : "bar", x: x + 1, y: 80 - height, width: binWidth - 2, height },
+        svg("title", {}, `${bin.name}: ${plural(bin.count, "beat")}`)),
+      showShares && svg("text", { x: x + binWidth / 2, y: 76 - height }, share),
+      svg("text", { x: x + binWidth / 2, y: 94 }, bin.tick),
+    ];
+  });
+  return html("figure", {}, html("figcaption", {}, caption),
+    svg("svg", { width, height: 98, role: "img", "aria-label": caption },
+      svg("line", { class: "axis", x1: 0, x2: bins.length * binWidth, y1: 80, y2: 80 }), marks));
+}
+
+function timingHistogram({ median_ms: median, edges_ms: edges, histogram: counts }) {
+  const bins = counts.map((count, index) => {
+    const centre = (edges[index] + edges[index + 1]) / 2;
+    const right = Math.abs(centre) <= 1000 * data.tolerance;
+    return { count, right, name: `${centre} ms`, tick: centre % 50 === 0 && String(centre) };
+  });
+  const lag = `${Math.abs(median).toFixed(0)} ms ${median < 0 ? "early" : "late"}`;
+  return histogram(`Timing in ms, median ${lag}`, bins, 12, false);
+}
+
+function offsetHistograms(what, bySize) {
+  return Object.entries(bySize).map(([size, counts]) => histogram(`${what} of ${size}`,
+    counts.map((count, offset) => ({ count, right: !offset, name: `offset ${offset}`, tick: String(offset) })),
+    32, true));
+}
+
+function showHistograms() {
+  for (const system of data.systems.filter((each) => each.timing.median_ms != null)) {
+    fill(byId("histograms"), {}, [
+      html("h3", {}, system.name),
+      html("div", { class: "cards" }, timingHistogram(system.timing),
+        offsetHistograms("Bars", system.position_offsets),
+        offsetHistograms("Counts", system.count_offsets)),
+    ]);
+  }
+}
+
+function showBreakdown() {
+  const metric = byId("breakdown-metric").value;
+  const ways = Object.entries(data.systems[0].breakdown).filter(([, groups]) => groups.length);
+  byId("groups").replaceChildren(...ways.map(([way, groups]) => {
+    const rows = groups.map(([name, group], row) => {
+      const means = data.systems.map((system) => system.breakdown[way][row][1].mean[metric]);
+      const best = bestOf(metric, means);
+      return [name, group.tracks, ...means.map((mean) => mean == null ? notApplicable() :
+        html("td", { class: mean === best ? "best" : "" }, fixed(mean)))];
+    });
+    return html("div", { class: "scroll" }, html("h3", {}, `By ${way}`),
+      fillTable(html("table"), [way === "tempo" ? "BPM" : "Group", "Tracks", ...systemNames], rows));
+  }));
+}
+
+showHeader();
+showComparison();
+showBudgets();
+showHistograms();
+fill(byId("breakdown-metric"), { onchange: showBreakdown },
+  Object.keys(data.labels).filter(applies).map((metric) => option(metric, data.labels[metric])));
+showBreakdown();

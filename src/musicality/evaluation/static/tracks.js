@@ -1,0 +1,103 @@
+// The table of tracks: a row for each track and system, to sort, filter and open.
+
+const PAGE_ROWS = 200;
+const allRows = data.tracks.flatMap((track, index) => data.systems.map((system, systemIndex) =>
+  ({ track, index, system, systemIndex, result: system.tracks[index] })));
+const columns = [
+  { label: "Track", value: (row) => row.track.name },
+  ...(data.systems.length > 1 ? [{ label: "System", value: (row) => row.system.name }] : []),
+  ...["beat_f", "cmlt", "amlt", ...data.headline.slice(1)].filter(applies).map((metric) =>
+    ({ label: data.labels[metric], metric, value: (row) => row.result[metric] })),
+  { label: "Where", draw: faultStrip, value: (row) => row.result.findings[0]?.spans[0]?.[0] },
+  { label: "Verdict", draw: shortVerdict, value: (row) => row.result.verdict },
+];
+const listing = { column: columns[0], direction: 1, limit: PAGE_ROWS, open: new Set(allRows.slice(0, 1)) };
+const collator = new Intl.Collator(undefined, { numeric: true });
+
+function faultStrip({ track, result }) {
+  const end = Math.max(1, track.gaps.reduce((sum, gap) => sum + gap, 0) / 1000);
+  const marks = result.findings.toReversed().map(({ kind, spans }) => svg("path", {
+    fill: colour(kind),
+    d: spans.map(([from, to]) => `M${from} 0h${Math.max(to - from, end / 100)}v1H${from}z`).join(""),
+  }));
+  return svg("svg", { class: "strip", viewBox: `0 0 ${end} 1`, preserveAspectRatio: "none" }, marks);
+}
+
+function shortVerdict({ result }) {
+  if (result.findings.length === 0) return result.verdict;
+  return result.findings.map(({ kind, text }) => html("div", {}, swatch(kind), text));
+}
+
+function chosenRows() {
+  const [system, fault] = [byId("system-filter").value, byId("fault-filter").value];
+  const text = byId("text-filter").value.toLowerCase();
+  const hasFault = ({ findings, beat_f: scored }) =>
+    fault === "right" ? scored != null && !findings.length : findings.some(({ kind }) => kind === fault);
+  const { column, direction } = listing;
+  return allRows
+    .filter((row) => (!system || row.systemIndex === Number(system)) && (!fault || hasFault(row.result)))
+    .filter(({ track }) => [track.name, ...track.tags].some((each) => each.toLowerCase().includes(text)))
+    .sort((first, second) => {
+      const [a, b] = [column.value(first), column.value(second)];
+      if (a == null || b == null) return (a == null) - (b == null);
+      return direction * (typeof a === "string" ? collator.compare(a, b) : a - b);
+    });
+}
+
+const detailRow = (row) => html("tr", { class: "detail" },
+  html("td", { colspan: columns.length }, timelinePanel(row.index, row.systemIndex)));
+
+function trackRow(row) {
+  const isOpen = listing.open.has(row);
+  const name = html("button", { class: "link", "aria-expanded": isOpen }, row.track.name);
+  const cells = columns.slice(1).map(({ draw, metric, value }) =>
+    html("td", {}, draw ? draw(row) : metric ? fixed(value(row)) : value(row)));
+  const line = html("tr", { class: isOpen ? "track open" : "track", onclick() {
+    const opens = !listing.open.delete(row);
+    line.classList.toggle("open", opens);
+    name.setAttribute("aria-expanded", opens);
+    if (!opens) return line.nextSibling.remove();
+    listing.open.add(row);
+    line.after(detailRow(row));
+  } }, html("td", {}, name), cells);
+  return [line, isOpen && detailRow(row)];
+}
+
+function sortHeading(column) {
+  const heading = html("th", { scope: "col", onclick() {
+    listing.direction = listing.column === column ? -listing.direction : 1;
+    listing.column = column;
+    showTracks();
+  } }, html("button", {}, column.label));
+  column.heading = heading;
+  return heading;
+}
+
+function showTracks() {
+  const rows = chosenRows();
+  const shown = rows.slice(0, listing.limit);
+  for (const { heading } of columns) heading.removeAttribute("aria-sort");
+  listing.column.heading.setAttribute("aria-sort", listing.direction > 0 ? "ascending" : "descending");
+  byId("track-table").tBodies[0].replaceWith(html("tbody", {}, shown.map(trackRow)));
+  byId("shown").textContent = `${shown.length} of ${plural(rows.length, "row")}`;
+  byId("more").hidden = shown.length === rows.length;
+}
+
+function listFault(systemIndex, kind) {
+  byId("system-filter").value = systemIndex;
+  byId("fault-filter").value = kind;
+  byId("text-filter").value = "";
+  showTracks();
+  byId("tracks").scrollIntoView();
+}
+
+const faultTitles = new Map(data.systems.flatMap((system) => system.error_budget)
+  .filter(({ kind }) => kind !== "stray").map(({ kind, title }) => [kind, title]));
+fill(byId("system-filter"), { onchange: showTracks },
+  [option("", "All"), systemNames.map((name, index) => option(index, name))]);
+fill(byId("fault-filter"), { onchange: showTracks },
+  [option("", "All"), option("right", "Right"), [...faultTitles].map((entry) => option(...entry))]);
+fill(byId("text-filter"), { oninput: showTracks }, []);
+fill(byId("more"), { onclick() { listing.limit *= 2; showTracks(); } }, []);
+fill(byId("track-table"), {}, [html("thead", {}, html("tr", {}, columns.map(sortHeading))), html("tbody")]);
+showTracks();
