@@ -9,7 +9,17 @@ import click
 from musicality import __version__
 from musicality.errors import MusicalityError, MusicalityWarning
 
-_COMMANDS = ("track", "demo", "convert", "evaluate", "annotate", "data", "train", "calibrate", "tune")
+_COMMANDS = (
+    "track",
+    "demo",
+    "convert",
+    "evaluate",
+    "annotate",
+    "data",
+    "train",
+    "calibrate",
+    "tune",
+)
 
 
 class _Commands(click.Group):

@@ -38,7 +38,9 @@ _GROOVE = re.compile(r"^\s*DefGroove\s+(\S+)", re.IGNORECASE | re.MULTILINE)
 
 def make_accompaniment(random: Random, seconds: float, library: Path) -> Score:
     """`library` is MMA's `lib` folder."""
-    meter, low, high, swing, names = _FAMILIES[random.choice(len(_SHARES), p=_SHARES / _SHARES.sum())]
+    meter, low, high, swing, names = _FAMILIES[
+        random.choice(len(_SHARES), p=_SHARES / _SHARES.sum())
+    ]
     name = str(random.choice(names.split()))
     style = library / f"{name if '/' in name else f'stdlib/{name}'}.mma"
     bpm = log_uniform(random, low, high)

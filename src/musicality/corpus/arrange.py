@@ -102,7 +102,9 @@ def _recast(random: Random, score: Score) -> list[Part]:
     shift = random.integers(-4, 5)
     heavy = len(score.drums) > 0 and random.random() < 0.1
     parts = score.pitched_parts
-    priority = [len(p.notes) * random.random() + 1e3 * (p.melody or p.program in BASSES) for p in parts]
+    priority = [
+        len(p.notes) * random.random() + 1e3 * (p.melody or p.program in BASSES) for p in parts
+    ]
     keep = _MAX_PARTS if random.random() < 0.75 else random.integers(2, 5)
     recast = [Part(DRUMS, score.drums)] if len(score.drums) else []
     for index in np.argsort(priority)[::-1][:keep]:
@@ -145,7 +147,9 @@ def _with_break(random: Random, score: Score) -> Score:
     for part in score.parts:
         home = home_beats(part.notes)
         notes = part.notes[(home < first) | (home >= last)]
-        notes["end"] = np.where(notes["start"] < first, np.minimum(notes["end"], first), notes["end"])
+        notes["end"] = np.where(
+            notes["start"] < first, np.minimum(notes["end"], first), notes["end"]
+        )
         if len(notes):
             parts.append(replace(part, notes=notes))
     return replace(score, parts=parts)

@@ -84,7 +84,9 @@ def make_tune(random: Random, form: Form, division: int, density: float, push: f
             step += int(random.choice([-2, -1, -1, -1, 0, 1, 1, 1, 2, 3])) - (step - 11) // 5
             if slot % division == 0 and random.random() < 0.75:
                 step -= (step - bar.degrees[slot // division]) % 7 % 2
-            rows.append((bar.start + slot / division, 0.0, form.pitch(step), random.uniform(0.6, 1)))
+            rows.append(
+                (bar.start + slot / division, 0.0, form.pitch(step), random.uniform(0.6, 1))
+            )
     notes = make_notes(rows)
     notes = notes[np.unique(notes["start"], return_index=True)[1]]
     gaps = np.diff(notes["start"], append=np.inf)

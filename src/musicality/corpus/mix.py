@@ -62,7 +62,9 @@ def _with_vibrato(random: Random, sound: Floats) -> Floats:
     turns = 2 * np.pi * np.cumsum(rate) * _CONTROL_HOP / SAMPLE_RATE
     delay = np.sin(turns) * random.uniform(2, 10) * np.abs(wander(random, steps, 300))
     index = np.arange(len(sound), dtype=np.float64)
-    wavering = np.interp(index + np.interp(index, np.arange(steps) * _CONTROL_HOP, delay), index, sound)
+    wavering = np.interp(
+        index + np.interp(index, np.arange(steps) * _CONTROL_HOP, delay), index, sound
+    )
     swell = np.exp(0.3 * wander(random, steps, 120))
     return wavering.astype(np.float32) * np.repeat(swell, _CONTROL_HOP)[: len(sound)]
 

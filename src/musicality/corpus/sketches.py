@@ -115,7 +115,8 @@ def _kit_pattern(
     division = random.choice([0, 1, 2, 2, 2, 2, 4 if bpm < 135 else 2])
     lean = random.uniform(0.65, 1.15)
     hats = [
-        (slot / division, 0.6 * (lean if slot % division else 1)) for slot in range(meter * division)
+        (slot / division, 0.6 * (lean if slot % division else 1))
+        for slot in range(meter * division)
     ]
     snare = int(random.choice([SNARE, SNARE, SNARE, CLAP, RIM]))
     return {
@@ -146,7 +147,12 @@ def _voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) 
     """The bar's chords, struck at `hits`, each held until the next."""
     ends = [*(at for at, _ in hits[1:]), bar.length][: len(hits)]
     return [
-        (bar.start + at, bar.start + min(end, at + longest) - 0.03, form.pitch(degree + step), force)
+        (
+            bar.start + at,
+            bar.start + min(end, at + longest) - 0.03,
+            form.pitch(degree + step),
+            force,
+        )
         for (at, force), end in zip(hits, ends, strict=True)
         for degree in [bar.degrees[min(int(at + 0.5), bar.length - 1) if longest < 1 else int(at)]]
         for step in steps
@@ -181,9 +187,13 @@ def _swing(random: Random, seconds: float) -> Score:
                     drums.append((at + 0.5, at + 0.7, cymbal, random.uniform(0.4, 0.6)))
             if random.random() < chatter:
                 key = int(random.choice([SNARE, SNARE, KICK]))
-                drums.append((at + random.choice([0, 0.5, 0.5]), at + 1, key, random.uniform(0.3, 0.8)))
+                drums.append(
+                    (at + random.choice([0, 0.5, 0.5]), at + 1, key, random.uniform(0.3, 0.8))
+                )
         spots = range(0, meter * 2, 2) if strums else random.choice([0, 0, 1, 3, 3, 4, 5, 7, 7], 2)
-        hits = [(spot / 2, random.uniform(0.5, 0.8)) for spot in sorted(set(spots)) if spot < 2 * meter]
+        hits = [
+            (spot / 2, random.uniform(0.5, 0.8)) for spot in sorted(set(spots)) if spot < 2 * meter
+        ]
         chords += _voiced(form, bar, hits, [2, 6, 8, 11], random.choice([0.45, 0.45, 0.9]))
     parts = [
         Part(DRUMS, make_notes(drums)),
@@ -216,13 +226,23 @@ def _chamber(random: Random, seconds: float) -> Score:
         if figure:
             for slot, (at, force) in enumerate(pulses):
                 step = bar.degrees[int(at)] + figure[slot % len(figure)]
-                inner.append((bar.start + at, bar.start + at + 1.2 / division, form.pitch(step), force))
+                inner.append(
+                    (bar.start + at, bar.start + at + 1.2 / division, form.pitch(step), force)
+                )
         else:
             inner += _voiced(form, bar, pulses, [2, 4, 7], 1)
         for at in np.arange(0, meter - 0.01, bass_step):
             step = bar.degrees[int(at)] - 7 + (random.choice([0, 0, 1, 2, 4, 7]) if at else 0)
             bass.append((bar.start + at, bar.start + at + 0.9 * bass_step, form.pitch(step), 0.7))
-    ensembles = [(0, 0, 0), (0, 0, 0), (40, 41, 42), (48, 48, 48), (73, 48, 43), (6, 6, 6), (68, 71, 70)]
+    ensembles = [
+        (0, 0, 0),
+        (0, 0, 0),
+        (40, 41, 42),
+        (48, 48, 48),
+        (73, 48, 43),
+        (6, 6, 6),
+        (68, 71, 70),
+    ]
     top, middle, bottom = ensembles[random.integers(len(ensembles))]
     parts = [
         Part(top, make_tune(random, form, finest, random.uniform(0.35, 1), 0)),

@@ -5,7 +5,17 @@ import numpy as np
 from musicality.arrays import Floats
 from musicality.audio import SAMPLE_RATE
 from musicality.corpus.dsp import add_at, clock, hertz, noise, passed, resonated
-from musicality.corpus.score import CLAP, CLICK, KICK, RIM, SNARE, Notes, Random, log_uniform, wander
+from musicality.corpus.score import (
+    CLAP,
+    CLICK,
+    KICK,
+    RIM,
+    SNARE,
+    Notes,
+    Random,
+    log_uniform,
+    wander,
+)
 
 _VOWEL_FORMANTS = np.array(
     [[730, 1090, 2440], [530, 1840, 2480], [270, 2290, 3010], [570, 840, 2410], [300, 870, 2240]]
@@ -35,13 +45,19 @@ def sing(random: Random, notes: Notes, length: int) -> Floats:
         source = np.cumsum(hertz(curve) / SAMPLE_RATE) % 1 - 0.5 + breath * noise(random, len(time))
         first, second = (_vowel(random, source, throat) for _ in range(2))
         blend = np.clip(time / seconds * 2 - random.uniform(0.3, 2), 0, 1)
-        shape = np.minimum(np.minimum(time / random.uniform(0.015, 0.09), (seconds - time) / 0.05), 1)
+        shape = np.minimum(
+            np.minimum(time / random.uniform(0.015, 0.09), (seconds - time) / 0.05), 1
+        )
         shape *= note["velocity"] * np.exp(0.3 * wander(random, len(time), 5000))
         add_at(track, note["start"] - 0.01, (first + blend * (second - first)) * shape)
         if random.random() < 0.5:
             hiss = noise(random, round(random.uniform(0.015, 0.11) * SAMPLE_RATE))
             hiss = resonated(hiss, log_uniform(random, 2000, 8000), 2500) * np.hanning(len(hiss))
-            add_at(track, note["start"] - len(hiss) / SAMPLE_RATE, hiss * log_uniform(random, 0.02, 0.2))
+            add_at(
+                track,
+                note["start"] - len(hiss) / SAMPLE_RATE,
+                hiss * log_uniform(random, 0.02, 0.2),
+            )
     return track
 
 
@@ -56,7 +72,9 @@ def oscillate(random: Random, notes: Notes, length: int) -> Floats:
     for note in notes:
         time = clock(min(note["end"] - note["start"], 20))
         turns = np.float32(2 * np.pi * hertz(note["pitch"])) * time
-        shape = np.minimum(np.minimum(time / attack, time[::-1] / release), 1) * np.exp(-time / decay)
+        shape = np.minimum(np.minimum(time / attack, time[::-1] / release), 1) * np.exp(
+            -time / decay
+        )
         tone = np.sum(weights * np.sin(partials * turns), axis=0)
         add_at(track, note["start"], tone * shape * note["velocity"])
     return track
@@ -66,7 +84,9 @@ def machine_drum(random: Random, key: int) -> Floats:
     """One random electronic sound for a General MIDI drum key."""
     if key in (KICK, 35):
         decay, rest = log_uniform(random, 0.025, 0.22), random.uniform(40, 80)
-        return _sweep(decay, rest, rest * random.choice([1, 2, 2.5, 3.5]), random.uniform(0.01, 0.05))
+        return _sweep(
+            decay, rest, rest * random.choice([1, 2, 2.5, 3.5]), random.uniform(0.01, 0.05)
+        )
     if key in _TOMS:
         return 0.7 * _sweep(0.1, 12 * key - 400, 16 * key - 500, 0.05)
     if key in (SNARE, CLAP, 40):

@@ -1,0 +1,92 @@
+"""What the network saw in one recording: all that the decoder needs."""
+
+import zipfile
+import zlib
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+
+from musicality.arrays import Floats
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import StrPath, replacing
+from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
+
+VERSION = 1
+MAX_BYTES = 1 << 30
+
+
+@dataclass(frozen=True, eq=False)
+class Activations:
+    """Probabilities at `fps` frames a second. Which are present depends on the model's head.
+
+    Only `fps`, `beat` and `downbeat` are public; the rest follow the network.
+    """
+
+    fps: float
+    beat: Floats
+    downbeat: Floats | None = None
+    """The first beat of a group of `group_size`."""
+    last: Floats | None = None
+    positions: Floats | None = None
+    """(frames, group_size), given a beat."""
+    bar: Floats | None = None
+    """(frames, BAR_CLASSES), given a beat."""
+    first_bar: Floats | None = None
+    """That the bar around this frame opens a dancer's count."""
+    tempo: Floats | None = None
+    """(frames / POOLING, TEMPO_BPMS + 1)."""
+    spectrum: Floats | None = None
+    """(frames / POOLING, bands) of log-mel, in which the decoder looks for new sections."""
+    group_size: int = 4
+
+    def __post_init__(self) -> None:
+        frames = len(self.beat)
+        steps = -(-frames // POOLING)
+        shapes = {
+            "positions": (frames, self.group_size),
+            "bar": (frames, len(BAR_CLASSES)),
+            "tempo": (steps, len(TEMPO_BPMS) + 1),
+            "spectrum": (steps, *np.shape(self.spectrum)[-1:]),
+        }
+        if not 1 <= self.fps <= 1000:
+            raise InvalidValueError(f"fps must be from 1 to 1000, not {self.fps}")
+        for name, value in self._present().items():
+            shape = shapes.get(name, (frames,))
+            if isinstance(value, np.ndarray) and not (
+                value.shape == shape and np.isfinite(value).all()
+            ):
+                raise InvalidValueError(f"{name} must be finite, with shape {shape}")
+
+    def group_edges(self) -> tuple[Floats | None, Floats | None]:
+        """The curves of a group's first and last beat, whichever head gave them."""
+        if self.bar is not None:
+            closing = [meter == position for meter, position in BAR_CLASSES]
+            return self.downbeat, self.beat * self.bar[:, closing].sum(axis=1)
+        if self.positions is not None:
+            return self.downbeat, self.beat * self.positions[:, -1]
+        return self.downbeat, self.last
+
+    def save(self, path: StrPath) -> None:
+        """Write a NumPy `.npz` file."""
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.savez(file, version=VERSION, **self._present())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "Activations":
+        try:
+            with np.load(path, allow_pickle=False) as stored:
+                if sum(entry.file_size for entry in stored.zip.infolist()) > MAX_BYTES:
+                    raise MusicalityError(f"{path}: larger than the limit of 1 GiB")
+                values = {k: v if v.ndim else v.item() for k, v in stored.items()}
+            if values.pop("version") > VERSION:
+                raise MusicalityError(f"{path}: saved by a newer musicality; upgrade to open it")
+            return cls(**values)
+        except OSError as error:
+            raise MusicalityError(f"{path}: {error.strerror}") from error
+        except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            raise MusicalityError(f"{path}: not a file of saved activations") from error
+
+    def _present(self) -> dict[str, Any]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if value is not None}

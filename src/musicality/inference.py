@@ -1,0 +1,82 @@
+"""Running a network over a recording of any length, in overlapping chunks."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from musicality.activations import Activations
+from musicality.arrays import Floats
+from musicality.features import BANDS, FPS
+from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS, channel_count
+
+CHUNK_FRAMES = 2048
+BORDER_FRAMES = 160
+"""Dropped where two chunks meet: the network sees too little on one side there."""
+
+Forward = Callable[[Floats], tuple[Floats, Floats]]
+"""Log-mel (T, bands) to frame logits (T, channels) and tempo logits (T / POOLING, classes)."""
+
+
+def activate(
+    log_mel: Iterable[Floats], forward: Forward, head: str, group_size: int
+) -> Activations:
+    """`log_mel` comes in blocks of any length, and no more than a chunk of it is held."""
+    logits = [np.zeros((0, channel_count(head, group_size)), np.float32)]
+    tempo = [np.zeros((0, len(TEMPO_BPMS) + 1), np.float32)]
+    spectrum = [np.zeros((0, BANDS), np.float16)]
+    for chunk, start, stop in _chunks(log_mel):
+        padded = np.pad(chunk, ((0, -len(chunk) % POOLING), (0, 0)), "edge")
+        frame_logits, tempo_logits = forward(padded)
+        steps = slice(start // POOLING, -(-stop // POOLING))
+        logits.append(frame_logits[start:stop])
+        tempo.append(_softmax(tempo_logits[steps]))
+        spectrum.append(padded.reshape(-1, POOLING, BANDS)[steps].max(axis=1).astype(np.float16))
+    curves = [_curves(block, head) for block in logits]
+    del logits
+    return Activations(
+        FPS,
+        tempo=np.concatenate(tempo),
+        spectrum=np.concatenate(spectrum),
+        group_size=group_size,
+        **{name: np.concatenate([block[name] for block in curves]) for name in curves[0]},
+    )
+
+
+def _chunks(blocks: Iterable[Floats]) -> Iterator[tuple[Floats, int, int]]:
+    """Each chunk, with the range of its frames to keep."""
+    pending: list[Floats] = []
+    held = start = 0
+    for block in blocks:
+        pending.append(block)
+        held += len(block)
+        # The margin leaves the last chunk long enough to judge tempo and bars from.
+        while held >= CHUNK_FRAMES + 2 * BORDER_FRAMES:
+            frames = np.concatenate(pending, dtype=np.float32)
+            yield frames[:CHUNK_FRAMES], start, CHUNK_FRAMES - BORDER_FRAMES
+            pending = [frames[CHUNK_FRAMES - 2 * BORDER_FRAMES :]]
+            held, start = len(pending[0]), BORDER_FRAMES
+    if held:
+        yield np.concatenate(pending, dtype=np.float32), start, held
+
+
+def _curves(logits: Floats, head: str) -> dict[str, Floats]:
+    beat = _sigmoid(logits[:, 0])
+    if head == "one_last":
+        return {"beat": beat, "downbeat": _sigmoid(logits[:, 1]), "last": _sigmoid(logits[:, 2])}
+    if head == "positions":
+        positions = _softmax(logits[:, 1:])
+        return {"beat": beat, "downbeat": beat * positions[:, 0], "positions": positions}
+    if head == "bars":
+        bar = _softmax(logits[:, 2:])
+        downbeat = beat * bar[:, [position == 1 for _, position in BAR_CLASSES]].sum(axis=1)
+        return {"beat": beat, "downbeat": downbeat, "bar": bar, "first_bar": _sigmoid(logits[:, 1])}
+    return {"beat": beat}
+
+
+def _sigmoid(logits: Floats) -> Floats:
+    return 0.5 + 0.5 * np.tanh(0.5 * logits)
+
+
+def _softmax(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return weights / weights.sum(axis=1, keepdims=True)

@@ -1,0 +1,63 @@
+"""The decoder's settings, which a model stores, and the limits that a user sets."""
+
+from dataclasses import dataclass
+
+from musicality.errors import InvalidValueError
+from musicality.hints import Hints, check_bpm, check_meter
+
+_HINT_SLACK = 1.1
+
+
+@dataclass(frozen=True)
+class DecoderSettings:
+    """Costs and weights are in natural-log units, like the evidence that they compete with."""
+
+    beat_threshold: float = 0.5
+    """The height of a clear peak in the beat curve."""
+    beat_bonus: float = 1.5
+    """Added for each beat. Higher favours the faster metrical level."""
+    tightness: float = 40.0
+    """Cost of a change in the log of the beat interval."""
+    jump_cost: float = 12.0
+    """The most that one change of tempo costs."""
+    tempo_weight: float = 1.0
+    """Trust in the network's tempo output, for each second."""
+    level_weight: float = 0.5
+    """Cost, for each second, of going at half or double the track's prevailing tempo."""
+    presence_threshold: float = 0.3
+    """How likely a beat must be in a passage for the passage to be tracked."""
+    short_bar_cost: float = 9.0
+    meter_change_cost: float = 14.0
+    rare_meter_cost: float = 0.2
+    """For each beat in a bar of 2, 5, 6 or 7; a quarter of it in a bar of 3."""
+    restart_cost: float = 5.0
+    """Cost of starting the dancer's count again early."""
+    novelty_weight: float = 0.5
+    """Trust that the count starts where the sound changes."""
+
+
+@dataclass(frozen=True)
+class Limits:
+    min_bpm: float = 40
+    max_bpm: float = 320
+    meters: tuple[int, ...] = (2, 3, 4, 5, 6, 7)
+
+    def __post_init__(self) -> None:
+        check_bpm("min_bpm", self.min_bpm)
+        check_bpm("max_bpm", self.max_bpm)
+        if self.min_bpm > self.max_bpm:
+            raise InvalidValueError("min_bpm must not be above max_bpm")
+        if not self.meters:
+            raise InvalidValueError("meters must name at least one bar length")
+        for meter in self.meters:
+            check_meter(meter)
+
+    def bpm_range(self, hints: Hints) -> tuple[float, float]:
+        """A hint wins over a limit; a lone bound beyond the limits opens an octave."""
+        if hints.bpm is not None:
+            low, high = hints.bpm / _HINT_SLACK, hints.bpm * _HINT_SLACK
+            return max(low, hints.min_bpm or low), min(high, hints.max_bpm or high)
+        low, high = hints.min_bpm or self.min_bpm, hints.max_bpm or self.max_bpm
+        if low > high:
+            return (low, 2 * low) if hints.min_bpm else (high / 2, high)
+        return low, high

@@ -1,0 +1,1 @@
+"""Training and fine-tuning. The only part of musicality that needs PyTorch."""

@@ -1,0 +1,79 @@
+"""Changes to a clip's sound that leave its beats where they are, made on the spectrogram."""
+
+from functools import cache
+
+import numpy as np
+from scipy.signal import lfilter
+
+from musicality.arrays import Floats
+from musicality.audio import SAMPLE_RATE
+from musicality.features import BANDS, FPS, POWER_FLOOR, band_frequencies, log_mel
+
+Random = np.random.Generator
+_DECIBEL = np.float32(np.log(10) / 10)
+_OCTAVES = np.log2(band_frequencies() / 1000)
+
+
+def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
+    """Pitch, reverb, noise, another sound in the background, EQ and gain. Log-mel in and out."""
+    if random.random() < 0.5:
+        clip = _pitched(clip, random.uniform(-2.5, 2.5))
+    power = np.exp(clip)
+    level = power.mean()
+    if random.random() < 0.2:
+        power = _reverberant(random, power)
+    if random.random() < 0.25:
+        other = np.exp(intruder)
+        power += other * (level / other.mean() * _gain(random, -22, -5))
+    if random.random() < 0.5:
+        start = random.integers(len(_white_noise()))
+        hiss = _white_noise().take(np.arange(start, start + len(clip)), axis=0, mode="wrap")
+        colour = np.exp(_curve(random, 4) - random.uniform(0, 1.4) * _OCTAVES).astype(np.float32)
+        power += hiss * (colour / colour.mean() * level * _gain(random, -45, -10))
+    power *= np.exp(_equaliser(random)).astype(np.float32) * _gain(random, -40, 6)
+    if random.random() < 0.3:  # A fade, or a change of dynamics.
+        knots = random.normal(0, 5, 6) * _DECIBEL
+        swell = np.interp(np.linspace(0, 5, len(clip)), np.arange(6), knots)
+        power *= np.exp(swell).astype(np.float32)[:, None]
+    return np.log(power + np.float32(POWER_FLOOR))
+
+
+def _pitched(clip: Floats, semitones: float) -> Floats:
+    source = np.interp(_OCTAVES - semitones / 12, _OCTAVES, np.arange(BANDS))
+    below = np.minimum(source.astype(np.int64), BANDS - 2)
+    share = (source - below).astype(np.float32)
+    return clip[:, below] * (1 - share) + clip[:, below + 1] * share
+
+
+def _reverberant(random: Random, power: Floats) -> Floats:
+    keep = 1e-6 ** (1 / (FPS * random.uniform(0.3, 2)))
+    tail = lfilter([0, 1 - keep], [1, -keep], power, axis=0).astype(np.float32)
+    return power + tail * _gain(random, -14, 0)
+
+
+def _equaliser(random: Random) -> Floats:
+    curve = _curve(random, 4.5) + random.normal(0.5, 1.5) * _DECIBEL * _OCTAVES
+    if random.random() < 0.2:  # Old records, telephones and low sample rates lose the top.
+        curve -= np.maximum(_OCTAVES - random.uniform(1.3, 3.1), 0) * random.uniform(5, 60)
+    if random.random() < 0.2:
+        curve -= np.maximum(random.uniform(-4, -2) - _OCTAVES, 0) * random.uniform(2, 6)
+    if random.random() < 0.2:
+        first = random.integers(BANDS)
+        curve[first : first + random.integers(4, 20)] -= random.uniform(2, 8)
+    return curve
+
+
+def _curve(random: Random, decibels: float) -> Floats:
+    knots = random.normal(0, decibels, 9) * _DECIBEL
+    return np.interp(np.linspace(0, 8, BANDS), np.arange(9), knots)
+
+
+def _gain(random: Random, low_decibels: float, high_decibels: float) -> np.float32:
+    return np.float32(np.exp(random.uniform(low_decibels, high_decibels) * _DECIBEL))
+
+
+@cache
+def _white_noise() -> Floats:
+    samples = np.random.default_rng(0).standard_normal(100 * SAMPLE_RATE, dtype=np.float32)
+    power = np.exp(log_mel([samples]))
+    return power / power.mean(axis=0)

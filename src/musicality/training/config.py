@@ -1,0 +1,88 @@
+"""The settings of a training run. The defaults fine-tune the shipped model."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.heads import HEADS
+
+_CHOICES: dict[str, tuple[Any, ...]] = {
+    "head": HEADS,
+    "group_size": (4, 8),
+    "precision": ("32", "bf16-mixed"),
+}
+_MAY_BE_ZERO = ("seed", "threads", "loaders", "attention_blocks", "decay_share", "weight_decay")
+
+
+@dataclass(frozen=True)
+class Config:
+    """docs/training.md explains each setting."""
+
+    datasets: dict[str, float] = field(default_factory=dict)
+    """Each folder, and its share of the training clips. A share of 0 means by duration."""
+    start_from: str = "default"
+    include_suggested: bool = False
+    head: str = "bars"
+    group_size: int = 4
+    width: int = 96
+    blocks: int = 12
+    attention_blocks: int = 2
+    steps: int = 400
+    batch_size: int = 8
+    clip_seconds: float = 20.0
+    learning_rate: float = 3e-4
+    weight_decay: float = 0.05
+    decay_share: float = 0.7
+    freeze_statistics: bool = True
+    sigma_frames: float = 1.5
+    augment: bool = True
+    validate_every: int = 50
+    validation_share: float = 0.2
+    validation_tracks: int = 200
+    seed: int = 0
+    precision: str = "32"
+    threads: int = 0
+    loaders: int = 0
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            name, value = setting.name, getattr(self, setting.name)
+            kind = dict if name == "datasets" else type(setting.default)
+            if type(value) is not kind and not (kind is float and type(value) is int):
+                raise InvalidValueError(f"{name} must be of type {kind.__name__}, not {value!r}")
+            if name in _CHOICES and value not in _CHOICES[name]:
+                raise InvalidValueError(f"{name} must be one of {_CHOICES[name]}, not {value!r}")
+            if kind in (int, float) and not (value > 0 or (value == 0 and name in _MAY_BE_ZERO)):
+                raise InvalidValueError(f"{name} must be positive, not {value}")
+        if not all(type(share) in (int, float) and share >= 0 for share in self.datasets.values()):
+            raise InvalidValueError("datasets must give each folder a share of 0 or more")
+        if self.width % 4 or self.validation_share >= 1 or self.decay_share > 1:
+            raise InvalidValueError("width must be a multiple of 4, and shares must be below 1")
+
+
+def load_config(path: Path | None, overrides: Iterable[str] = ()) -> Config:
+    """A TOML file's settings, changed by `key=value` overrides."""
+    values: dict[str, Any] = {}
+    if path is not None:
+        try:
+            values = tomllib.loads(path.read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
+            raise MusicalityError(f"{path}: not a readable TOML file: {error}") from error
+    for override in overrides:
+        key, _, text = (part.strip() for part in override.partition("="))
+        values[key] = _parsed(key, text)
+    if unknown := sorted(set(values) - {setting.name for setting in fields(Config)}):
+        raise InvalidValueError(f"unknown setting {unknown[0]!r}; docs/training.md lists them")
+    return Config(**values)
+
+
+def _parsed(key: str, text: str) -> Any:
+    if isinstance(getattr(Config, key, ""), str) and key != "datasets":
+        return text
+    try:
+        return tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]
+    except ValueError as error:
+        raise InvalidValueError(f"{key} cannot be {text!r}") from error

@@ -1,0 +1,115 @@
+"""Annotated tracks as training examples, split by song, with their features cached on disk."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from musicality.arrays import Floats
+from musicality.audio import decode_file, to_mono
+from musicality.datasets import Track, open_dataset
+from musicality.datasets.splits import assign
+from musicality.errors import MusicalityError
+from musicality.features import SETTINGS, log_mel
+from musicality.files import replacing
+from musicality.rhythm import Rhythm, bar_lengths, positions_from_counts
+from musicality.training.config import Config
+
+
+@dataclass(frozen=True)
+class Example:
+    id: str
+    features_path: Path
+    rhythm: Rhythm
+    weight: float
+    """How often it is drawn, against the others."""
+
+    def features(self) -> Floats:
+        return np.load(self.features_path, mmap_mode="r")
+
+
+def load_examples(
+    config: Config, cache: Path, progress: bool
+) -> tuple[list[Example], list[Example]]:
+    """The training and the validation examples. No song or artist is in both."""
+    training: list[Example] = []
+    validation: list[Example] = []
+    for folder, share in config.datasets.items():
+        train_tracks, held_out = _split(Path(folder), config)
+        held_out = _spread(held_out, config.validation_tracks // len(config.datasets) or 1)
+        shown = tqdm(train_tracks, f"Reading {folder}", unit="track", disable=not progress or None)
+        training += _weighted(list(_examples(shown, cache)), share, config)
+        validation += _examples(held_out, cache)
+    if not training or not any(len(example.rhythm.beats) for example in validation):
+        raise MusicalityError(
+            f"{', '.join(config.datasets)}: training needs at least two checked songs with audio and "
+            "beats, by different artists (include_suggested=true also takes unchecked ones)"
+        )
+    return training, validation
+
+
+def _split(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
+    """By the dataset's own "train" and "validation" parts if it has them, else by a stable rule."""
+    if (folder / "splits.json").exists():
+        train, held_out = (
+            open_dataset(folder, split=part).tracks for part in ("train", "validation")
+        )
+        return _usable(train, config), _usable(held_out, config)
+    tracks = _usable(open_dataset(folder).tracks, config)
+    groups = sorted({track.group for track in tracks})
+    shares = {"train": 1 - config.validation_share, "validation": config.validation_share}
+    held = {group for group in groups if assign(group, shares) == "validation"}
+    if len(groups) > 1 and len(held) in (0, len(groups)):
+        held = {groups[-1]}
+    return [t for t in tracks if t.group not in held], [t for t in tracks if t.group in held]
+
+
+def _usable(tracks: Sequence[Track], config: Config) -> list[Track]:
+    return [
+        track
+        for track in tracks
+        if track.audio and track.annotation
+        if config.include_suggested or track.meta.state != "suggested"
+    ]
+
+
+def _spread(tracks: list[Track], most: int) -> list[Track]:
+    return tracks[:: -(-len(tracks) // most) or 1]
+
+
+def _examples(tracks: "Sequence[Track] | tqdm[Track]", cache: Path) -> Iterator[Example]:
+    for track in tracks:
+        assert track.audio is not None
+        path = cached_features(track.audio, cache)
+        if frames := len(np.load(path, mmap_mode="r")):
+            yield Example(track.id, path, _with_counts(track.read()), frames)
+
+
+def _weighted(examples: list[Example], share: float, config: Config) -> list[Example]:
+    if not any(config.datasets.values()):
+        return examples
+    total = sum(example.weight for example in examples)
+    share = share or 1 / len(config.datasets)
+    return [Example(e.id, e.features_path, e.rhythm, share * e.weight / total) for e in examples]
+
+
+def _with_counts(rhythm: Rhythm) -> Rhythm:
+    """Dance sets count 1-8 in the position column; to the network that is two bars of 4."""
+    lengths = bar_lengths(rhythm.positions)
+    if rhythm.counts.any() or not lengths.any() or np.median(lengths[lengths > 0]) != 8:
+        return rhythm
+    return Rhythm(rhythm.beats, positions_from_counts(rhythm.positions), rhythm.positions)
+
+
+def cached_features(audio: Path, cache: Path) -> Path:
+    stat = audio.stat()
+    key = repr((str(audio.resolve()), stat.st_size, stat.st_mtime_ns, SETTINGS))
+    path = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
+    if not path.exists():
+        features = log_mel(to_mono(decode_file(audio))).astype(np.float16)
+        with replacing(path) as scratch, scratch.open("wb") as file:
+            np.save(file, features)
+    return path

@@ -1,0 +1,150 @@
+"""The network: log-mel frames in, beat, bar and tempo logits out."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from musicality.features import BANDS
+from musicality.heads import POOLING, TEMPO_BPMS, channel_count
+
+_QUIETEST_LEVEL = -24.0  # Log power, about -105 dB. Below it, sound is not turned up further.
+_ATTENTION_REACH = 128  # Pooled steps: 20 s. Further steps share one position bias.
+
+
+@dataclass(frozen=True)
+class Architecture:
+    head: str = "bars"
+    group_size: int = 4
+    width: int = 96
+    blocks: int = 12
+    attention_blocks: int = 2
+
+
+class Network(nn.Module):
+    """Fine timing at 50 frames a second, periodicity at 25, and attention at 6.25.
+
+    Sequences are (batch, channels, 1, time): 2-D convolutions with time last are by far the
+    fastest on a CPU.
+    """
+
+    def __init__(self, architecture: Architecture) -> None:
+        super().__init__()
+        self.architecture = architecture
+        width, fine = architecture.width, architecture.width * 2 // 3
+        self.spectral = nn.Sequential(
+            nn.Conv2d(4, 16, (4, 3), stride=(2, 1), padding=1),
+            nn.ReLU(inplace=True),
+            _layer(16, 32, (6, 1), stride=(4, 1), padding=(1, 0)),
+            _layer(32, fine, (BANDS // 8, 1)),
+        )
+        self.fine = nn.Sequential(_Dilated(fine, 1))
+        self.down = _layer(fine, width, (1, 4), stride=(1, 2), padding=(0, 1))
+        blocks = [_Dilated(width, (1, 2, 4, 8, 16, 27)[i % 6]) for i in range(architecture.blocks)]
+        split = len(blocks) * 2 // 3
+        self.early, self.late = nn.Sequential(*blocks[:split]), nn.Sequential(*blocks[split:])
+        self.pool = nn.Conv2d(width, width, (1, 4), stride=(1, 4))
+        self.attention = nn.Sequential(
+            *(_Attention(width) for _ in range(architecture.attention_blocks))
+        )
+        self.unpool = nn.Linear(width, 4 * width)
+        self.finish = nn.Sequential(nn.BatchNorm2d(width), nn.ReLU())
+        self.up = nn.Conv2d(width, fine, 1)
+        self.merge = _layer(fine, fine, (1, 3), padding=(0, 1))
+        self.frames = nn.Conv2d(fine, channel_count(architecture.head, architecture.group_size), 1)
+        self.tempo = nn.Conv2d(width, len(TEMPO_BPMS) + 1, 1)
+
+    def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
+        """(batch, T, bands) to (batch, T, channels) and (batch, T / POOLING, tempo classes)."""
+        fine = self.fine(self.spectral(_views(log_mel)))
+        x = self.early(self.down(fine))
+        context = self.unpool(self.attention(_to_rows(self.pool(x))))
+        x = x + _from_rows(context.reshape(x.shape[0], -1, x.shape[1]))
+        x = self.finish(self.late(x))
+        frames = self.frames(self.merge(fine + _stretched(self.up(x), 2)))
+        return _to_rows(frames), _to_rows(self.tempo(F.avg_pool2d(x, (1, POOLING // 2))))
+
+
+def _views(log_mel: Tensor) -> Tensor:
+    """The spectrum against the loudest sound within 2.5 s, and three kinds of its change."""
+    x = log_mel.transpose(1, 2)[:, None]
+    peaks = F.max_pool2d(x.amax(2, keepdim=True), (1, POOLING))
+    peaks = F.max_pool2d(peaks, (1, 31), stride=1, padding=(0, 15)).clamp(min=_QUIETEST_LEVEL)
+    x = 0.3 * torch.log(1 + torch.exp(0.5 * (x - _smoothed(peaks, 15)) + 6.5))
+    before = torch.cat([x[..., :1], x[..., :1], x], dim=3)
+    rise = F.relu(x - before[..., 1:-1])
+    # Against the neighbouring bands too, so that vibrato is not an onset.
+    earlier = F.pad(before[..., :-2], (0, 0, 1, 1))
+    onset = F.relu(x - earlier[:, :, :-2].maximum(earlier[:, :, 1:-1]).maximum(earlier[:, :, 2:]))
+    contrast = x - _smoothed(F.avg_pool2d(x, (1, POOLING)), 9)
+    views = torch.stack([x - 0.8, 4 * rise, 4 * onset, 2 * contrast], dim=4)
+    return views[:, 0].permute(0, 3, 1, 2)
+
+
+def _smoothed(pooled: Tensor, steps: int) -> Tensor:
+    mean = F.avg_pool2d(pooled, (1, steps), 1, (0, steps // 2), count_include_pad=False)
+    return _stretched(mean, POOLING)
+
+
+def _stretched(x: Tensor, factor: int) -> Tensor:
+    return F.interpolate(x, scale_factor=(1.0, float(factor)))
+
+
+def _to_rows(x: Tensor) -> Tensor:
+    return x.permute(0, 2, 3, 1).flatten(1, 2)
+
+
+def _from_rows(x: Tensor) -> Tensor:
+    return x[:, None].permute(0, 3, 1, 2)
+
+
+Pair = tuple[int, int]
+
+
+def _layer(
+    inputs: int,
+    outputs: int,
+    kernel: Pair,
+    stride: Pair = (1, 1),
+    padding: Pair = (0, 0),
+    dilation: Pair = (1, 1),
+) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding, dilation, bias=False)
+    return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
+
+
+class _Dilated(nn.Module):
+    def __init__(self, width: int, dilation: int) -> None:
+        super().__init__()
+        self.spread = _layer(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation))
+        self.mix = nn.Conv2d(width, width, 1, bias=False)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.mix(self.spread(x))
+
+
+class _Attention(nn.Module):
+    """Lets a moment consult the ones that sound like it, such as the same place in other bars."""
+
+    def __init__(self, width: int, heads: int = 4) -> None:
+        super().__init__()
+        self.heads = heads
+        self.project = nn.Sequential(nn.LayerNorm(width), nn.Linear(width, 3 * width))
+        self.mix = nn.Linear(width, width)
+        self.feed = nn.Sequential(
+            nn.LayerNorm(width), nn.Linear(width, 2 * width), nn.ReLU(), nn.Linear(2 * width, width)
+        )
+        distance = torch.arange(_ATTENTION_REACH + 1.0)
+        self.distance_bias = nn.Parameter(-distance / (16 * 2 ** torch.arange(heads)[:, None]))
+
+    def forward(self, x: Tensor) -> Tensor:
+        batch, steps, width = x.shape
+        projected = self.project(x).reshape(batch, steps, 3, self.heads, width // self.heads)
+        query, key, value = projected.permute(2, 0, 3, 1, 4).unbind(0)
+        index = torch.arange(steps, device=x.device)
+        distance = (index[:, None] - index).abs().clamp(max=_ATTENTION_REACH)
+        scores = (query * (width // self.heads) ** -0.5) @ key.transpose(2, 3)
+        weights = torch.softmax(scores + self.distance_bias[:, distance].to(scores.dtype), dim=-1)
+        x = x + self.mix((weights @ value).transpose(1, 2).reshape(batch, steps, width))
+        return x + self.feed(x)

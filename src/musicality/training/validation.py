@@ -1,0 +1,78 @@
+"""Scores of a network on whole held-out tracks, through the same chunks and decoder as tracking."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+
+from musicality.activations import Activations
+from musicality.arrays import Floats
+from musicality.features import FPS
+from musicality.inference import activate
+from musicality.metrics.f_measure import beat_f_measure
+from musicality.metrics.frame_accuracy import frame_accuracy, peak_f_measure
+from musicality.metrics.position_accuracy import position_accuracy
+from musicality.postprocess.decoder import decode
+from musicality.postprocess.settings import DecoderSettings
+from musicality.rhythm import Rhythm, bar_lengths
+from musicality.training.examples import Example
+from musicality.training.network import Network
+from musicality.training.targets import make_targets
+
+
+def validate(
+    network: Network, examples: Sequence[Example], decoder: DecoderSettings, sigma_frames: float
+) -> dict[str, float]:
+    """Means over the tracks, and "score", the mean of the event-level ones, to choose by."""
+    architecture = network.architecture
+    device = next(network.parameters()).device
+
+    @torch.no_grad()
+    def forward(log_mel: Floats) -> tuple[Floats, Floats]:
+        with torch.autocast(device.type, enabled=False):
+            frames, tempo = network(torch.from_numpy(log_mel)[None].to(device))
+        return frames[0].cpu().numpy(), tempo[0].cpu().numpy()
+
+    scores = defaultdict(list)
+    for example in examples:
+        if len(example.rhythm.beats):
+            curves = activate(
+                [example.features()], forward, architecture.head, architecture.group_size
+            )
+            track = _frame_scores(curves, example.rhythm, sigma_frames)
+            track |= _event_scores(example.rhythm, decode(curves, decoder), curves)
+            for name, value in track.items():
+                scores[name].append(value)
+    means = {name: float(np.mean(values)) for name, values in scores.items()}
+    chosen_by = [means[name] for name in ("beat_f", "position_acc", "count_acc") if name in means]
+    return {**means, "score": float(np.mean(chosen_by))}
+
+
+def _frame_scores(curves: Activations, rhythm: Rhythm, sigma_frames: float) -> dict[str, float]:
+    targets = make_targets(
+        rhythm, rhythm.beats * FPS, len(curves.beat), curves.group_size, sigma_frames
+    )
+    rows = {name: torch.from_numpy(target)[None] for name, target in targets.items()}
+    scores = {"peak_f": float(peak_f_measure(torch.from_numpy(curves.beat)[None], rows["beat"]))}
+    for name, curve in zip(("one", "last"), curves.group_edges(), strict=True):
+        if curve is not None and rows["labelled"].any():
+            probs = torch.from_numpy(curve)[None]
+            accuracy = frame_accuracy(probs, rows[name], rows["labelled"], balanced=True)
+            scores[f"frame_acc_{name}"] = float(accuracy)
+    return scores
+
+
+def _event_scores(reference: Rhythm, estimate: Rhythm, curves: Activations) -> dict[str, float]:
+    scores = {"beat_f": beat_f_measure(reference.beats, estimate.beats, trim=False)}
+    for name, labels, group in (
+        ("position_acc", reference.positions, 4),
+        ("count_acc", reference.counts, 8),
+    ):
+        if labels.any() and curves.downbeat is not None:
+            size = max(int(bar_lengths(labels).max()), group)
+            result = position_accuracy(
+                reference.beats, labels, estimate.events(group), group_size=size
+            )
+            scores[name] = result["position_acc"] if result else 0.0
+    return scores
