@@ -1,0 +1,83 @@
+"""Running jobs on a Dask cluster."""
+
+import warnings
+from collections import deque
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import CancelledError
+from functools import partial
+from queue import Empty, SimpleQueue
+
+from distributed import Client, Future, KilledWorker
+
+from musicality.batch.job import Answer, Job, run_job
+from musicality.errors import MusicalityError, MusicalityWarning
+
+# One running and one waiting: no thread idles, and a long library does not flood the scheduler.
+_TASKS_PER_THREAD = 2
+_POLL_SECONDS = 2
+
+
+def run_on_cluster(
+    jobs: Sequence[Job], address: str, *, one_at_a_time: bool = False
+) -> Generator[tuple[Job, Answer | None], None, None]:
+    """Each job with its answer as it ends, or with `None` if Dask lost too many workers to it."""
+    try:
+        client = Client(address, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise MusicalityError(
+            f"{address}: cannot reach a Dask scheduler: {_line(error)}"
+        ) from error
+    try:
+        yield from _run(client, deque(jobs), one_at_a_time)
+    except (OSError, CancelledError) as error:
+        raise MusicalityError(f"{address}: lost the scheduler; run again to carry on") from error
+    finally:
+        client.close()
+
+
+def _run(
+    client: Client, waiting: deque[Job], one_at_a_time: bool
+) -> Iterator[tuple[Job, Answer | None]]:
+    in_flight: dict[Future[Answer], Job] = {}
+    ended: SimpleQueue[Future[Answer]] = SimpleQueue()
+    had_workers = True
+    while waiting or in_flight:
+        if client.status != "running":
+            raise CancelledError
+        threads = sum(client.nthreads().values())
+        if had_workers and not threads:
+            message = "the scheduler has no workers; waiting for one"
+            warnings.warn(message, MusicalityWarning, stacklevel=2)
+        had_workers = threads > 0
+        # Even with no workers one task goes out, which tells an adaptive cluster to grow.
+        limit = 1 if one_at_a_time else max(1, _TASKS_PER_THREAD * threads)
+        while waiting and len(in_flight) < limit:
+            job = waiting.popleft()
+            future = client.submit(partial(run_job, job), key=f"musicality-{job.staging.name}")
+            in_flight[future] = job
+            future.add_done_callback(ended.put)
+        try:
+            future = ended.get(timeout=_POLL_SECONDS)
+        except Empty:
+            continue
+        answer = _answer(future)
+        future.release()
+        yield in_flight.pop(future), answer
+
+
+def _answer(future: "Future[Answer]") -> Answer | None:
+    try:
+        return future.result()
+    except KilledWorker:
+        return None
+    except (MusicalityError, OSError, CancelledError):
+        raise
+    except Exception as error:
+        raise MusicalityError(
+            "the cluster cannot run the job; the scheduler and every worker need this version of "
+            f"musicality: {_line(error)}"
+        ) from error
+
+
+def _line(error: Exception) -> str:
+    return " ".join(str(error).split())

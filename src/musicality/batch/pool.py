@@ -1,0 +1,88 @@
+"""Running jobs on local processes.
+
+The standard library's pools will not do. One dead worker breaks `ProcessPoolExecutor` for every
+job and hangs `multiprocessing.Pool`, and both run the caller's script again in each worker.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+import threading
+from collections import deque
+from collections.abc import Generator, Sequence
+from contextlib import suppress
+from queue import SimpleQueue
+
+from musicality.batch.job import Answer, Job
+from musicality.errors import MusicalityError
+
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
+)
+_Replies = SimpleQueue[tuple["_Worker", Answer | MusicalityError | None]]
+
+
+def run_on_pool(jobs: Sequence[Job], size: int) -> Generator[tuple[Job, Answer | None], None, None]:
+    """Each job with its answer as it ends, or with `None` if its worker died."""
+    waiting = deque(jobs)
+    replies: _Replies = SimpleQueue()
+    in_hand: dict[_Worker, Job | None] = {}
+    try:
+        while waiting or any(in_hand.values()):
+            while waiting and len(in_hand) < min(size, len(jobs)):
+                in_hand[_Worker(replies)] = None
+            for worker, job in in_hand.items():
+                if waiting and job is None:
+                    in_hand[worker] = worker.give(waiting.popleft())
+            worker, reply = replies.get()
+            if isinstance(reply, MusicalityError):
+                raise reply
+            job, in_hand[worker] = in_hand[worker], None
+            if reply is None:
+                worker.stop()
+                del in_hand[worker]
+            if job is not None:
+                yield job, reply
+    finally:
+        for worker in in_hand:
+            worker.stop()
+
+
+class _Worker:
+    def __init__(self, replies: _Replies) -> None:
+        search_path = os.pathsep.join(map(os.path.abspath, sys.path))
+        try:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", "musicality.batch.worker"],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                env={**os.environ, **_ONE_THREAD, "PYTHONPATH": search_path},
+                # Apart from the terminal, so that Ctrl-C reaches only the run, which stops us.
+                start_new_session=True,
+                creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
+            )
+        except OSError as error:
+            raise MusicalityError(f"cannot start a worker: {error.strerror}") from error
+        threading.Thread(target=self._listen, args=(replies,), daemon=True).start()
+
+    def give(self, job: Job) -> Job:
+        assert self._process.stdin is not None
+        with suppress(OSError):  # If it has died, the listener says so.
+            pickle.dump(job, self._process.stdin)
+            self._process.stdin.flush()
+        return job
+
+    def stop(self) -> None:
+        assert self._process.stdin is not None
+        self._process.kill()
+        self._process.wait()
+        with suppress(OSError):
+            self._process.stdin.close()
+
+    def _listen(self, replies: _Replies) -> None:
+        assert self._process.stdout is not None
+        with self._process.stdout as answers, suppress(Exception):
+            while True:
+                replies.put((self, pickle.load(answers)))
+        replies.put((self, None))

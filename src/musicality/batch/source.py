@@ -1,0 +1,25 @@
+"""One input: audio, or activations that were saved from it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from musicality.activations import Activations
+
+if TYPE_CHECKING:
+    from musicality.tracker import Tracker
+
+ACTIVATIONS_SUFFIX = ".npz"
+
+
+def is_saved_activations(source: Path) -> bool:
+    return source.suffix.lower() == ACTIVATIONS_SUFFIX
+
+
+def activations_of(tracker: "Tracker", source: Path) -> Activations:
+    return Activations.load(source) if is_saved_activations(source) else tracker.activations(source)
+
+
+def song_options(source: Path, activations: Activations) -> dict[str, Any]:
+    """What the writers of the formats can be told about this input."""
+    song = {"title": source.stem} if is_saved_activations(source) else {"audio": source}
+    return {**song, "activations": activations}
