@@ -7,14 +7,10 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from musicality.audio import AUDIO_SUFFIXES
 from musicality.batch.outcome import Outcome
 from musicality.batch.source import ACTIVATIONS_SUFFIX
-from musicality.datasets.walk import folded, list_files, suffix_of, without_suffix
+from musicality.datasets.walk import folded, is_recording, list_files, suffix_of, without_suffix
 from musicality.errors import MusicalityError
-from musicality.formats import FORMATS
-
-_CLICK_TRACKS = (FORMATS["click-wav"].suffix, FORMATS["click-mp3"].suffix)
 
 
 @dataclass(frozen=True)
@@ -47,10 +43,9 @@ def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], list[Outcome]]:
 
 
 def _search(folder: Path, faults: list[MusicalityError]) -> list[str]:
-    """Audio, but not click tracks of ours; or else saved activations."""
+    """Recordings or, if there are none, saved activations."""
     files = list_files(folder, faults)
-    audio = [file for file in files if suffix_of(file) in AUDIO_SUFFIXES]
-    songs = [file for file in audio if not file.endswith(_CLICK_TRACKS)]
+    songs = list(filter(is_recording, files))
     return songs or [file for file in files if suffix_of(file) == ACTIVATIONS_SUFFIX]
 
 

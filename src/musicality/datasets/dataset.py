@@ -62,13 +62,12 @@ def _find_tracks(
     tracks: dict[str, Track] = {}
     people: set[str] = set()
     for prefix, inside in sorted(_by_dataset(files).items(), reverse=True):
-        layout = Layout(root / prefix, inside)
+        layout = Layout(root / prefix, inside, () if prefix else tracks.values())
         people.update(layout.people)
         for track in layout.tracks(person, column or stored_column(root / prefix)):
             id = prefix + track.id
-            if id in tracks:  # The outer dataset's annotation of an inner one's audio.
-                track = replace(track, audio=track.audio or tracks[id].audio)
-            tracks[id] = replace(track, id=id) if prefix else track
+            if track.annotation or id not in tracks:
+                tracks[id] = replace(track, id=id) if prefix else track
     return [tracks[id] for id in sorted(tracks)], people
 
 

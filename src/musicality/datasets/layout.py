@@ -7,10 +7,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.track import COUNTS_SUFFIX, Track
-from musicality.datasets.walk import folded, suffix_of, without_suffix
+from musicality.datasets.walk import folded, is_recording, suffix_of, without_suffix
 from musicality.errors import MusicalityWarning
 from musicality.formats import ANNOTATION_SUFFIXES
 
@@ -24,7 +23,7 @@ _CERTAIN_SUFFIXES = (".beats", ".jams")
 _IN_ANNOTATIONS, _IN_BEAT_THIS, _BESIDE_AUDIO = range(3)
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class _Found:
     """An annotation or a metadata file."""
 
@@ -58,15 +57,23 @@ class _Ids:
 class Layout:
     """The tracks and the annotators among `files`, which are paths within `folder`."""
 
-    def __init__(self, folder: Path, files: list[str]) -> None:
+    def __init__(self, folder: Path, files: list[str], inner: Iterable[Track] = ()) -> None:
+        """`inner` are tracks of datasets within this one, which this one may annotate too."""
         self._folder = folder
         self._sidecars = {_lower_suffix(file): file for file in files if _is_sidecar(file)}
-        self._audio = _audio_by_id([file for file in files if suffix_of(file) in AUDIO_SUFFIXES])
+        self._audio = _audio_by_id(list(filter(is_recording, files))) | {
+            track.id: track.audio.relative_to(folder).as_posix() for track in inner if track.audio
+        }
         self._audio_ids = _Ids(self._audio)
         self._prefix = re.compile(f"^{re.escape(folder.resolve().name)}_", re.IGNORECASE)
         found = [self._place(file) for file in files if _is_annotation_or_meta(file)]
         self.people = self._people(found)
-        self._found = sorted(map(self._credit, found))
+        self._found = sorted(map(self._credit, found), key=lambda each: (each.place, each.file))
+        self._suffixes_in_use = {
+            suffix_of(each.file)
+            for each in found
+            if not _is_sidecar(each.file) and self._audio_id(each)
+        }
 
     def tracks(self, person: str | None, column: str | None) -> Iterator[Track]:
         annotations: dict[str, list[_Found]] = defaultdict(list)
@@ -135,7 +142,9 @@ class Layout:
             return True
         if _PAPERWORK.fullmatch(found.name.rpartition("/")[2]):
             return False
-        return found.place != _BESIDE_AUDIO or not self._audio
+        if found.place != _BESIDE_AUDIO or not self._audio:
+            return True
+        return suffix_of(found.file) in self._suffixes_in_use
 
     def _choose(self, claims: list[_Found]) -> tuple[str | None, str | None]:
         """The annotation to use, and its rival if the choice is not clear."""

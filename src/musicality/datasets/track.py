@@ -4,6 +4,7 @@ import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -50,8 +51,8 @@ class Track:
         """What a split keeps together: the artist, else the song, else this track alone."""
         return self.meta.artist or self.meta.song or self.id
 
-    def read(self) -> Rhythm:
-        """The annotation, with its counts."""
+    def read(self, **options: Any) -> Rhythm:
+        """The annotation, with its counts. `options` are those of `read_beats`."""
         if self.annotation is None:
             raise MusicalityError(f"{self.audio or self.id}: has no annotation")
         if self._rival is not None:
@@ -59,10 +60,10 @@ class Track:
                 f"{self.annotation} and {self._rival} both annotate '{self.id}': move or rename one"
             )
         if self._counts is not None:
-            return _with_counts(read_beats(self.annotation), self._counts)
+            return _with_counts(read_beats(self.annotation, **options), self._counts)
         if self._column == "counts":
-            return read_beats(self.annotation, column="counts")
-        return read_beats(self.annotation)
+            options = {"column": "counts", **options}
+        return read_beats(self.annotation, **options)
 
 
 def _with_counts(rhythm: Rhythm, path: Path) -> Rhythm:

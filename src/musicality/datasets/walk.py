@@ -4,10 +4,13 @@ import os
 import unicodedata
 from pathlib import Path
 
+from musicality.audio import AUDIO_SUFFIXES
 from musicality.errors import MusicalityError
+from musicality.formats import FORMATS
 
 # What Windows, macOS archives and NAS boxes keep beside a user's files.
 _SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir"})
+_CLICK_TRACKS = (FORMATS["click-wav"].suffix, FORMATS["click-mp3"].suffix)
 
 
 def list_files(folder: Path, faults: list[MusicalityError]) -> list[str]:
@@ -34,6 +37,11 @@ def list_files(folder: Path, faults: list[MusicalityError]) -> list[str]:
         except OSError as error:
             faults.append(MusicalityError(f"{folder / prefix}: {error.strerror}"))
     return sorted(found)
+
+
+def is_recording(name: str) -> bool:
+    """Audio or video, but not a click track that we made from one."""
+    return suffix_of(name) in AUDIO_SUFFIXES and not name.endswith(_CLICK_TRACKS)
 
 
 def suffix_of(name: str) -> str:

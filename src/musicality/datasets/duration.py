@@ -1,0 +1,25 @@
+"""How long an audio file plays."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import av
+
+from musicality.audio import decode_file
+
+
+def declared_seconds(path: Path) -> float:
+    """From the header, which is quick but only an estimate for some MP3 files."""
+    with (
+        suppress(OSError, av.FFmpegError),
+        av.open(
+            f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
+        ) as container,
+    ):
+        if container.streams.audio and container.duration:
+            return container.duration / av.time_base
+    return decoded_seconds(path)
+
+
+def decoded_seconds(path: Path) -> float:
+    return sum(samples.shape[1] / rate for samples, rate in decode_file(path))

@@ -1,0 +1,118 @@
+"""Importing a local copy of a dataset that mirdata can load."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from musicality.datasets.adding import add_annotation, add_audio
+from musicality.datasets.meta import Meta
+from musicality.datasets.settings import SETTINGS_FILE
+from musicality.datasets.stored import read_stored, write_stored
+from musicality.errors import MusicalityError, require_extra
+from musicality.rhythm import Rhythm
+
+# mirdata's loaders give the same things different names.
+_BEATS = ("beats", "beat")
+_AUDIO = ("audio_path", "audio_mic_path", "audio_stm_path")
+
+
+def import_mirdata(
+    name: str,
+    home: Path,
+    folder: Path,
+    *,
+    version: str = "default",
+    index: Path | None = None,
+    link: bool = False,
+) -> Iterator[str | None]:
+    """Add the tracks that have beats to `folder`. Yields, for each, why it failed or `None`."""
+    source = _initialize(name, home, version)
+    if index is not None:
+        source.index_path = str(index)
+    ids, load = _recordings(source)
+    _write_credit(source, folder)
+    for id in ids:
+        try:
+            if _add(load(id), re.sub(r'^\.|[/\\:*?"<>|]', "_", id), folder, link):
+                yield None
+        except Exception as error:  # Each loader fails in its own way on a bad or missing file.
+            yield f"{name} track {id}: {' '.join(str(error).split())}"
+
+
+def _initialize(name: str, home: Path, version: str) -> Any:
+    require_extra("datasets", "mirdata")
+    import mirdata
+
+    if name not in mirdata.list_datasets():
+        raise MusicalityError(f"mirdata has no dataset '{name}'; see mirdata.list_datasets()")
+    try:
+        return mirdata.initialize(name, data_home=str(home), version=version)
+    except (ValueError, ImportError) as error:
+        raise MusicalityError(f"{name}: {error}") from error
+
+
+def _recordings(source: Any) -> tuple[list[str], Callable[[str], Any]]:
+    """Where a dataset has both mixes and their stems, the mixes."""
+    for ids_name, load in (("mtrack_ids", source.multitrack), ("track_ids", source.track)):
+        try:
+            ids = getattr(source, ids_name, [])
+            if ids and any(hasattr(type(load(ids[0])), name) for name in _BEATS):
+                return ids, load
+        except AttributeError:  # mirdata's way to say that there is no such kind of track.
+            continue
+        except (OSError, ValueError, KeyError, TypeError) as error:
+            if Path(source.index_path).exists():
+                raise MusicalityError(f"{source.index_path}: cannot be used: {error!r}") from error
+            raise MusicalityError(
+                f"mirdata has no index of {source.name}: give --index, or fetch it with  "
+                f"mirdata.initialize('{source.name}').download(['index'])"
+            ) from error
+    raise MusicalityError(f"{source.name}: has no beat annotations")
+
+
+def _write_credit(source: Any, folder: Path) -> None:
+    with redirect_stdout(io.StringIO()) as terms:  # mirdata only prints them.
+        source.license()
+    settings = read_stored(folder / SETTINGS_FILE)
+    credit = {"version": source.version, "citation": source.bibtex, "license": terms.getvalue()}
+    sources = {**settings.get("sources", {}), source.name: credit}
+    write_stored(folder / SETTINGS_FILE, {**settings, "sources": sources})
+
+
+def _add(track: Any, id: str, folder: Path, link: bool) -> bool:
+    beats = next(getattr(track, name) for name in _BEATS if hasattr(type(track), name))
+    if beats is None:
+        return False
+    meta = Meta(
+        artist=_text(track, "artist"),
+        song=_text(track, "title"),
+        tags=tuple(filter(None, [_text(track, "genre")])),
+    )
+    add_annotation(folder, id, _rhythm(beats), meta)
+    audio = Path(_text(track, *_AUDIO))
+    if audio.is_file():  # Many datasets are handed out without their audio.
+        add_audio(folder, id, audio, link=link)
+    return True
+
+
+def _rhythm(beats: Any) -> Rhythm:
+    if getattr(beats, "time_unit", None) not in ("s", "ms"):
+        raise MusicalityError("its beats are not given as times")
+    times = np.asarray(beats.times) / (1000 if beats.time_unit == "ms" else 1)
+    return Rhythm(times, beats.positions if beats.position_unit == "bar_index" else None)
+
+
+def _text(track: Any, *names: str) -> str:
+    for name in names:
+        try:
+            value = getattr(track, name)
+        except (AttributeError, OSError):  # No such field, or no metadata file in this copy.
+            continue
+        if isinstance(value, str):
+            return value
+    return ""
