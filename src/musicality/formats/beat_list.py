@@ -13,14 +13,14 @@ from musicality.formats.columns import choose_columns
 from musicality.formats.faults import Place, UnreadableError, quoted
 from musicality.formats.labels import labelled, whole_labels
 from musicality.formats.options import ReadOptions, WriteOptions
-from musicality.formats.source import MAX_LIST_MEGABYTES, read_text
+from musicality.formats.source import MAX_BEATS, MAX_LIST_MEGABYTES, read_text
 from musicality.formats.table import Table, number, parse_table
 from musicality.formats.times import check_times, time_texts
 from musicality.rhythm import Rhythm, positions_from_counts
 
 _TIME = r"-?[0-9]++\.[0-9]++"
 _PLAIN = {
-    width: re.compile(rf"(?:{_TIME}(?:[\t ][0-9]++){{{width - 1}}}(?:\r?\n|\Z))++")
+    width: re.compile(rf"(?:{_TIME}(?:[\t ][0-9]++){{{width - 1}}}(?:\r?\n|\Z))+")
     for width in (1, 2, 3)
 }
 _LONGEST_USUAL_BEAT = 20.0
@@ -28,6 +28,8 @@ _LONGEST_USUAL_BEAT = 20.0
 
 def read(path: Path, options: ReadOptions) -> Rhythm:
     text = read_text(path, MAX_LIST_MEGABYTES)
+    if max(text.count("\n"), text.count("\r")) > MAX_BEATS:
+        raise UnreadableError(f"more than the limit of {MAX_BEATS:,} lines")
     if options == ReadOptions(column=options.column):
         for width, pattern in _PLAIN.items():
             if pattern.fullmatch(text):
@@ -53,6 +55,9 @@ def _read_plain(cells: list[str], width: int, meaning: str | None) -> Rhythm:
 def _read_table(path: Path, table: Table, options: ReadOptions) -> Rhythm:
     if not table.rows:
         return Rhythm()
+    if table.doubtful_title:
+        message = f"{path}: line {table.doubtful_title}: has no time, so it was taken for a title"
+        warnings.warn(message, MusicalityWarning, stacklevel=4)
     columns = choose_columns(table, options)
     table = _rows_with_times(path, table, columns.time)
     heading = "".join(table.header[columns.time : columns.time + 1])

@@ -28,7 +28,7 @@ def choose_columns(table: Table, options: ReadOptions) -> Columns:
         label: int | None = _chosen(table, options.label_column, "--label-column")
     else:
         label = _label_column(table, time, options.format == "audacity")
-    return Columns(time, label, None if count == label else count)
+    return Columns(time, label, None if count in (time, label) else count)
 
 
 def _chosen(table: Table, choice: int | str, option: str) -> int:
@@ -50,7 +50,7 @@ def _time_column(table: Table) -> int:
             return index
     first = next((index for index in range(table.width) if any(table.column(index))), 0)
     following = table.column(first + 1)
-    if not (_numbers_rows(table.column(first)) and _rises(following) and _has_decimals(following)):
+    if not (_numbers_rows(table.column(first)) and _has_decimals(following)):
         return first
     if len(table.header) > first + 1:
         return first + 1
@@ -77,6 +77,7 @@ def _label_column(table: Table, time: int, audacity: bool) -> int | None:
 def _has_ends(table: Table, time: int) -> bool:
     """Whether the rows are Audacity's: a start, then an end no later than the next start."""
     starts, ends = table.column(time), table.column(time + 1)
+    starts = [start or end for start, end in zip(starts, ends, strict=True)]
     if not _has_decimals(ends):
         return False
     if starts == ends:
@@ -87,10 +88,8 @@ def _has_ends(table: Table, time: int) -> bool:
 
 
 def _rises(cells: list[str]) -> bool:
-    values = [number(cell) for cell in cells if cell]
-    return bool(values) and all(
-        a is not None and b is not None and a < b for a, b in pairwise(values)
-    )
+    values = [value for cell in cells if (value := number(cell)) is not None]
+    return bool(values) and all(a < b for a, b in pairwise(values))
 
 
 def _numbers_rows(cells: list[str]) -> bool:

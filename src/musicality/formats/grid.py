@@ -176,7 +176,7 @@ class _Search:
         lines = self._first_lines(knot)
         for beat in range(knot.beat + 1, stop):
             lines = self._narrowed(lines, knot, beat)
-        periods, earliest, fits = lines.periods, lines.earliest, True
+        periods, earliest, fits = lines.periods, lines.earliest, lines.periods > 0
         if stop < len(self.times) and not self.after_pause[stop]:
             needed = np.ceil(next_start - self._steps(knot, stop) * periods - 1e-6)
             earliest = np.maximum(earliest, needed)

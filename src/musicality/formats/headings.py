@@ -16,10 +16,10 @@ FLAG = ["downbeat", "isdownbeat", "downbeatflag"]
 BEAT = ["beat", "beats"]
 """The times if no other column is, else the positions."""
 END = ["end", "endtime", "stop"]
-OTHER = "bar bars barnumber measure duration confidence tempo bpm note notes comment".split()
+OTHER = "bar bars barnumber measure duration confidence tempo bpm note notes comment index".split()
 
 _ALL = frozenset(TIME + POSITION + COUNT + FLAG + BEAT + END + OTHER)
-_UNIT = re.compile(r"[(\[].*|[ _](?:in )?(?:s|secs?|seconds|ms|milliseconds)$")
+_UNIT = re.compile(r"[(\[][^)\]]{0,20}[)\]]|[ _](?:in )?(?:s|secs?|seconds|ms|milliseconds)$")
 _MILLISECONDS = re.compile(r"(?<![a-z])(?:ms|milliseconds)(?![a-z])")
 
 
@@ -38,4 +38,4 @@ def in_milliseconds(cell: str) -> bool:
 
 
 def _key(cell: str) -> str:
-    return re.sub(r"[\W_]", "", _UNIT.sub("", cell.strip().lower()))
+    return re.sub(r"[\W_]", "", _UNIT.sub("", cell[:100].strip().lower()))

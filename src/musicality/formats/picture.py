@@ -48,7 +48,10 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     cells = figure.add_gridspec(
         len(ratios),
         height_ratios=ratios,
-        **{"left": 0.05, "right": 0.99, "top": 1 - 0.7 * margin, "bottom": 0.5 * margin},
+        left=0.05,
+        right=0.99,
+        top=1 - 0.7 * margin,
+        bottom=0.5 * margin,
         hspace=0,
     )
     for row in range(rows):

@@ -14,7 +14,7 @@ MAX_DOCUMENT_MEGABYTES = 256
 MAX_BEATS = 1_000_000
 MAX_DEPTH = 64
 
-_ALL_BUT_BRACKETS = re.compile(r'(?:"(?:[^"\\]++|\\.)*+"?|[^"\[\]{}]++)++', re.DOTALL)
+_ALL_BUT_BRACKETS = re.compile(r'"[^"]*"?|[^"\[\]{}]+')
 
 
 def read_bytes(path: Path, megabytes: int) -> bytes:
@@ -43,7 +43,8 @@ def read_text(path: Path, megabytes: int) -> str:
 
 def read_json(path: Path) -> Any:
     text = read_text(path, MAX_DOCUMENT_MEGABYTES)
-    brackets = np.frombuffer(_ALL_BUT_BRACKETS.sub("", text).encode(), np.uint8)
+    unescaped = text.replace("\\\\", "").replace('\\"', "")
+    brackets = np.frombuffer(_ALL_BUT_BRACKETS.sub("", unescaped).encode(), np.uint8)
     if len(brackets) > 20 * MAX_BEATS:
         raise UnreadableError(f"more than the limit of {10 * MAX_BEATS:,} lists and objects")
     steps = np.where(np.isin(brackets, list(b"[{")), np.int8(1), np.int8(-1))

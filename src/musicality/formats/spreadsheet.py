@@ -3,6 +3,7 @@
 import csv
 import io
 from collections.abc import Iterable
+from numbers import Real
 
 from musicality.formats.options import WriteOptions
 from musicality.formats.times import time_texts
@@ -26,9 +27,8 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
 
 
 def _inert(cell: object) -> object:
-    if cell is None or isinstance(cell, int | float):
+    if cell is None or isinstance(cell, Real):
         return cell
     text = str(cell)
-    is_number = hasattr(cell, "__float__")
     risky = text.startswith(("\t", "\r")) or text.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{text}" if risky and not is_number else text
+    return f"'{text}" if risky else text

@@ -2,23 +2,24 @@
 
 import csv
 import re
+import unicodedata
 from collections import Counter
 from dataclasses import dataclass
 from itertools import pairwise
 
 from musicality.formats.faults import UnreadableError, quoted
 from musicality.formats.headings import names_a_column
-from musicality.formats.source import MAX_BEATS
 
 MAX_COLUMNS = 256
-_TITLE_ROWS = 50
+_PROBE_ROWS = 200
 
 _NUMBER = re.compile(
     r"([-+]?)(?:(?:([0-9]{1,3}):)?([0-9]{1,4}):)?((?:[0-9]++\.?[0-9]*+|\.[0-9]++)(?:e[-+]?[0-9]++)?)"
     r"(?: ?s)?"
 )
 _MEANT_AS_NUMBER = re.compile(r"[-+]?(?:[0-9]*+[.,][0-9]\S*|nan|inf)", re.IGNORECASE)
-_COMMENT = re.compile(r"(?:^|\s)#.*")
+_COMMENT = re.compile(r"(?:^|\s)#(?!N/A|[A-Z/0]{3,8}[!?]).*")  # But not a spreadsheet's #REF!
+_WORD = re.compile(r"\S+(?: [(\[]\w{1,12}[)\]])?")  # With its unit: "time (s)".
 _SPACED_NUMBERS = re.compile(r'[-+0-9.,:eE"]*[0-9"] +[-+0-9"]')
 _ONE_COMMA = re.compile(r"(-?[0-9]{1,9})(?:,([0-9]{1,20}))?")
 
@@ -29,6 +30,8 @@ class Table:
     """The row above the data, which may also be a title or missing."""
     rows: list[list[str]]
     lines: list[int]
+    doubtful_title: int | None = None
+    """A line that was taken for a title, but has the shape of a row."""
 
     @property
     def width(self) -> int:
@@ -52,38 +55,47 @@ def number(cell: str) -> float | None:
 
 
 def parse_table(text: str, decimal: str | None) -> Table:
-    if max(text.count("\n"), text.count("\r")) > MAX_BEATS:
-        raise UnreadableError(f"more than the limit of {MAX_BEATS:,} lines")
     lines = {
         line_number: line
-        for line_number, raw in enumerate(re.split(r"\r\n?|\n", text), 1)
-        if _has_content(line := _COMMENT.sub("", raw).strip(" \xa0\x1a\ufeff"))
+        for line_number, raw in enumerate(
+            re.split(r"\r\n?|\n", unicodedata.normalize("NFKC", text)), 1
+        )
+        if _has_content(line := _COMMENT.sub("", raw).strip(" \x1a\ufeff"))
     }
     separator = _separator(list(lines.values()), decimal)
     rows = [_cells(line, separator, line_number) for line_number, line in lines.items()]
     line_numbers = list(lines)
     start = _first_data_row(rows)
-    header = rows[start - 1] if start else []
-    named = any(map(names_a_column, header))
-    if rows and start == len(rows) and not named:
+    header_row = _header_row(rows, start)
+    if header_row is not None:
+        start = header_row + 1
+        start += start < len(rows) and _is_units(rows[start])
+        return Table(rows[header_row], rows[start:], line_numbers[start:])
+    if rows and start == len(rows):
         first = line_numbers[0]
         raise UnreadableError(f"line {first}: expected beat times, not {quoted(lines[first])}")
-    body = rows[start:]
-    if separator == "\t" and not named:  # Typed by hand, several tabs may be one gap.
-        body = [[cell for cell in row if cell] for row in body]
-    if separator == " " and len(header) != max(map(len, body), default=0):
-        header = []
-    return Table(header, body, line_numbers[start:])
+    body = [_without_gaps(row) for row in rows[start:]] if separator == "\t" else rows[start:]
+    above = rows[start - 1] if start and len(rows[start - 1]) == len(rows[start]) else []
+    # "n/a 3" may be a beat whose time is broken, and "Take 3" a title.
+    doubtful = line_numbers[start - 1] if any(map(_is_numeric, above)) else None
+    return Table(above, body, line_numbers[start:], doubtful)
 
 
 def _has_content(line: str) -> bool:
     # Audacity puts a label's frequency range on a line of its own, after a backslash.
-    return line.lstrip(' \t,;"')[:1] not in ("", "#", "\\")
+    rest = line.lstrip(' \t,;"')
+    return bool(rest) and not rest.startswith("\\") and not _COMMENT.match(rest)
+
+
+def _without_gaps(row: list[str]) -> list[str]:
+    """Typed by hand, several tabs between two cells are one gap."""
+    indent = next((index for index, cell in enumerate(row) if cell), 0)
+    return [""] * indent + [cell for cell in row if cell]
 
 
 def _separator(lines: list[str], decimal: str | None) -> str:
     """The separator of most lines. A space stands for any white space."""
-    probe = lines[-_TITLE_ROWS:]
+    probe = lines[-_PROBE_ROWS:]
     data = [line for line in probe if line.lstrip('\t,;"-+.')[:1].isdigit()] or probe
     votes = Counter(filter(None, map(_line_separator, data)))
     separator = votes.most_common(1)[0][0] if votes else " "
@@ -107,7 +119,7 @@ def _commas_are_decimal(lines: list[str], decimal: str | None) -> bool:
     matches = [match for line in data if (match := _ONE_COMMA.fullmatch(line))]
     if decimal or not matches or len(matches) < len(data) - 1 or "." in "".join(data):
         return decimal == "comma" and not any('"' in line for line in data)
-    if any(sum(map(names_a_column, line.split(","))) > 1 for line in lines[:_TITLE_ROWS]):
+    if any(sum(map(names_a_column, line.split(","))) > 1 for line in lines[:_PROBE_ROWS]):
         return False
     seconds = [int(match[1]) for match in matches]
     labels = [match[2] or "" for match in matches]
@@ -121,7 +133,9 @@ def _commas_are_decimal(lines: list[str], decimal: str | None) -> bool:
 
 def _cells(line: str, separator: str, line_number: int) -> list[str]:
     if separator == " " or (separator == "\t" and separator not in line):
-        cells = [cell.strip('"') for cell in line.split(maxsplit=MAX_COLUMNS)]
+        cells = [cell.strip('"') for cell in _WORD.findall(line)]
+        if not _is_numeric(cells[0] if cells else "") and not _are_headings(cells, separator):
+            cells = [line]  # A title, whose words are not columns.
     elif '"' not in line:
         cells = line.split(separator, MAX_COLUMNS)
     else:
@@ -136,24 +150,39 @@ def _cells(line: str, separator: str, line_number: int) -> list[str]:
 
 def _first_data_row(rows: list[list[str]]) -> int:
     """Titles and the header come before it. A mistyped time is data, so that it is reported."""
-    numeric = ([i for i, cell in enumerate(row) if _is_numeric(cell)] for row in reversed(rows))
-    column = next((found[0] for found in numeric if found), 0)
-    first = len(rows)
-    for index, row in enumerate(rows):
-        filled = [cell for cell in row if cell]
-        if all(map(_is_numeric, filled)) or index > first + 3:
-            return min(first, index)
-        if any(map(_is_numeric, row[: column + 1])):
-            first = min(first, index)
-        elif sum(map(names_a_column, row)) and not any(map(_is_numeric, row)):
-            # A header: what looked like data above it was a title such as "1, 2 Step".
-            first = first if first < index and _starts_with_time(rows[first]) else len(rows)
-    return first
+    last = next((row for row in rows[:-_PROBE_ROWS:-1] if any(map(_is_numeric, row))), [])
+    column = next((index for index, cell in enumerate(last) if _is_numeric(cell)), 0)
+    # Among rows of numbers alone, words make "01 - My Song" a title.
+    starts_data = _MEANT_AS_NUMBER.fullmatch if _all_numeric(last) else _is_numeric
+    for index, row in enumerate(rows[:_PROBE_ROWS]):
+        if _all_numeric(row) or any(map(starts_data, row[: column + 1])):
+            return index
+    return len(rows)
+
+
+def _are_headings(words: list[str], separator: str) -> bool:
+    if separator != " " or len(words) > MAX_COLUMNS or names_a_column(" ".join(words)):
+        return False
+    return 2 * sum(map(names_a_column, words)) > len(words)
+
+
+def _header_row(rows: list[list[str]], start: int) -> int | None:
+    """The row just above the data that names the most columns, if any does."""
+    names = {
+        index: sum(map(names_a_column, rows[index]))
+        for index in reversed(range(max(0, start - 3), start))
+        if not any(map(_is_numeric, rows[index]))
+    }
+    return max(names, key=names.__getitem__) if any(names.values()) else None
+
+
+def _is_units(row: list[str]) -> bool:
+    return not any(map(str.isdigit, "".join(row))) and (len(row) > 1 or row[0].strip("([)]") == "s")
 
 
 def _is_numeric(cell: str) -> bool:
     return number(cell) is not None or bool(_MEANT_AS_NUMBER.fullmatch(cell))
 
 
-def _starts_with_time(row: list[str]) -> bool:
-    return bool(_MEANT_AS_NUMBER.fullmatch(row[0]))
+def _all_numeric(row: list[str]) -> bool:
+    return all(_is_numeric(cell) for cell in row if cell)

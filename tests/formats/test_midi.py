@@ -1,0 +1,78 @@
+import io
+from itertools import pairwise
+
+import mido
+import numpy as np
+import pytest
+import symusic
+from formats.rhythms import in_four, performances, quick
+from hypothesis import given
+
+from musicality import MusicalityWarning, Rhythm
+from musicality.formats import format_rhythm
+
+
+class Played:
+    """A tempo map as a sequencer lays it out."""
+
+    def __init__(self, rhythm):
+        file = mido.MidiFile(file=io.BytesIO(format_rhythm(rhythm, "midi")))
+        ticks = np.cumsum([message.time for message in file.merged_track])
+        seconds = np.cumsum([message.time for message in file])
+        events = list(zip(ticks, seconds, file.merged_track, strict=True))
+        self.tempi = [(tick, m.tempo) for tick, _, m in events if m.type == "set_tempo"]
+        self.notes = np.array([time for _, time, m in events if m.type == "note_on"])
+        self.last_note_tick = max(tick for tick, _, m in events if m.type == "note_off")
+        signatures = [(tick, m) for tick, _, m in events if m.type == "time_signature"]
+        self.meters = [(m.numerator, m.denominator) for _, m in signatures]
+        lines = []
+        for (start, meter), (stop, following) in pairwise([*signatures, (ticks[-1], None)]):
+            bar = 4 * file.ticks_per_beat * meter.numerator // meter.denominator
+            assert not following or (stop - start) % bar == 0, "a signature in the middle of a bar"
+            lines += range(start, stop, bar)
+        self.bar_lines = np.interp(lines, ticks, seconds)
+
+
+@quick
+@given(performances())
+def test_after_the_lead_in_bar_lines_and_downbeats_are_the_same(rhythm):
+    played = Played(rhythm)
+    lines = played.bar_lines[played.bar_lines > rhythm.downbeats[0] - 0.0021]
+    np.testing.assert_allclose(lines, rhythm.downbeats, rtol=0, atol=0.0021)
+    np.testing.assert_allclose(played.notes, rhythm.beats, rtol=0, atol=0.0021)
+    assert played.last_note_tick > played.tempi[-1][0]
+
+
+@quick
+@given(performances(pauses=True))
+def test_downbeats_keep_their_bar_lines_across_a_pause(rhythm):
+    distances = np.abs(Played(rhythm).bar_lines - rhythm.downbeats[:, None]).min(axis=1)
+    assert distances.max() < 0.0021
+
+
+def test_a_pause_is_filled_with_bars_at_the_tempo_of_the_music():
+    played = Played(in_four([0.5] * 15 + [12.5] + [0.5] * 7, start=0))
+    np.testing.assert_allclose(played.bar_lines, np.arange(0, 24, 2), atol=1e-6)
+    assert (played.meters, played.tempi) == ([(4, 4)], [(0, 500_000)])
+
+
+def test_a_steady_song_with_rounded_times_has_one_tempo_after_its_lead_in():
+    beats = np.round(0.2 + np.arange(1000) * 60 / 127.35, 3)
+    played = Played(Rhythm(beats, np.arange(1000) % 4 + 1))
+    assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi[1:]] == [
+        pytest.approx(127.35, abs=0.001)
+    ]
+
+
+def test_without_downbeats_the_bars_are_declared_to_be_invented():
+    with pytest.warns(MusicalityWarning, match="4/4 from the first beat"):
+        played = Played(Rhythm(np.arange(9) / 2))
+    assert played.bar_lines.tolist() == pytest.approx([0, 2, 4])
+
+
+def test_symusic_reads_the_same_notes(steady):
+    content = format_rhythm(steady, "midi", title="東京 & =1")
+    notes = symusic.Score.from_midi(content).to("second").tracks[0].notes
+    assert [note.time for note in notes] == pytest.approx(steady.beats, abs=0.002)
+    assert [note.pitch == 76 for note in notes] == (steady.positions == 1).tolist()
+    assert mido.MidiFile(file=io.BytesIO(content), charset="utf-8").tracks[0].name == "東京 & =1"

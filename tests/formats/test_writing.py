@@ -1,0 +1,94 @@
+import csv
+import io
+
+import mir_eval
+import numpy as np
+import pytest
+from formats.rhythms import in_four, performances, quick
+from hypothesis import given
+
+from musicality import MusicalityError, Rhythm, read_beats
+from musicality.formats import FORMATS, format_rhythm, write_beats
+from musicality.formats.spreadsheet import csv_text
+
+LISTS = ["beats", "csv", "audacity", "sonic-visualiser", "json", "jams"]
+
+
+@quick
+@given(performances() | performances(pauses=True))
+def test_lists_json_and_jams_read_back_to_the_same_beats(tmp_path, rhythm):
+    for name in LISTS:
+        path = tmp_path / f"song{FORMATS[name].suffix}"
+        write_beats(rhythm, path, format=name)
+        back = read_beats(path)
+        np.testing.assert_allclose(back.beats, rhythm.beats, rtol=0, atol=1e-6)
+        np.testing.assert_array_equal(back.positions, rhythm.positions)
+
+
+@pytest.mark.parametrize("name", LISTS)
+@pytest.mark.parametrize("rhythm", [Rhythm(), Rhythm([1]), Rhythm([1, 2, 3]), Rhythm([2], [2])])
+def test_the_smallest_rhythms_read_back(tmp_path, name, rhythm):
+    path = tmp_path / f"song{FORMATS[name].suffix}"
+    write_beats(rhythm, path, format=name)
+    assert read_beats(path) == rhythm
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".json", ".jams"])
+def test_counts_survive(tmp_path, steady, suffix):
+    write_beats(steady, tmp_path / f"song{suffix}")
+    assert read_beats(tmp_path / f"song{suffix}").counts.tolist() == steady.counts.tolist()
+
+
+@pytest.mark.filterwarnings("ignore:All interval durations")
+def test_mir_eval_reads_the_lists(steady):
+    def text(name, **options):
+        return io.StringIO(format_rhythm(steady, name, **options).decode())
+
+    positions, counts = ([str(n) for n in labels] for labels in (steady.positions, steady.counts))
+    for times, labels in (
+        mir_eval.io.load_labeled_events(text("beats", numbering="counts")),
+        mir_eval.io.load_labeled_events(text("sonic-visualiser"), delimiter=","),
+    ):
+        assert (times.tolist(), labels) == (pytest.approx(steady.beats), positions)
+    spans, labels = mir_eval.io.load_labeled_intervals(text("audacity", numbering="counts"), "\t")
+    np.testing.assert_allclose(spans.T, [steady.beats, steady.beats])
+    assert labels == counts
+
+
+def test_whole_seconds_keep_their_decimals():
+    assert format_rhythm(Rhythm([2], [1]), "sonic-visualiser") == b"2.000000,1\n"
+
+
+def test_an_offset_moves_the_beats_and_drops_those_before_the_start():
+    content = format_rhythm(Rhythm([0.01, 0.5], [4, 1]), "beats", offset=-0.026)
+    assert content == b"0.474000\t1\n"
+
+
+@pytest.mark.parametrize(
+    ("rhythm", "name", "options", "cause"),
+    [
+        (in_four([0.5], start=-0.02), "a.jams", {}, "before 0 s.*--offset"),
+        (in_four([0.5], start=-0.02), "a.mid", {}, "before 0 s"),
+        (in_four([0.5], start=-0.02), "a.xml", {}, "before 0 s"),
+        (Rhythm(), "a.mid", {}, "two beats or more"),
+        (Rhythm([1]), "a.xml", {}, "two beats or more"),
+        (in_four([0.5, 0.01]), "a.xml", {}, "1.000 s doubled"),
+        (in_four([1e6]), "a.mid", {}, "24 hours"),
+        (in_four([1e-8]), "a.beats", {}, "microsecond"),
+        (in_four([0.5]), "a.txt", {"numbering": "counts"}, "no dancers' counts"),
+        (in_four([0.5]), "a.wav", {}, "--audio"),
+        (in_four([0.5]), "a.doc", {}, "--format"),
+    ],
+)
+def test_what_a_format_cannot_hold_leaves_the_old_file(tmp_path, rhythm, name, options, cause):
+    (tmp_path / name).write_text("old")
+    with pytest.raises(MusicalityError, match=f"{name}: .*{cause}"):
+        write_beats(rhythm, tmp_path / name, **options)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]
+
+
+def test_text_stays_text_in_a_spreadsheet():
+    row = [np.str_("=1+1"), " @x", "-a", "\t+b", 'a,"b"\nc', "東京", -1.5, np.float32(-2), None]
+    assert next(csv.reader(io.StringIO(csv_text([row])))) == [
+        *["'=1+1", "' @x", "'-a", "'\t+b", 'a,"b"\nc', "東京", "-1.5", "-2.0", ""]
+    ]
