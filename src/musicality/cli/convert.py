@@ -22,6 +22,7 @@ Options = dict[str, Any]
 @click.argument("source", metavar="INPUT", type=click.Path(path_type=Path))
 @click.argument("output", type=click.Path(path_type=Path, allow_dash=True))
 @click.option(
+    "-f",
     "--format",
     type=click.Choice(list(formats.FORMATS), case_sensitive=False),
     metavar="NAME",

@@ -53,7 +53,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     "--label-column": {"metavar": "COLUMN", "help": "The labels' heading, or number from 1."},
     "--decimal": {"type": _choice(DECIMALS), "help": "The decimal mark."},
     "--time-rate": {
-        "type": _Number(1e-3, 1e9),
+        "type": _Number(1e-3),
         "metavar": "N",
         "help": "Units of the times per second: 1000 for ms, or a sample rate.",
     },

@@ -45,7 +45,7 @@ class ReadOptions:
 
 @dataclass(frozen=True, kw_only=True)
 class WriteOptions:
-    """The arguments of `format_rhythm`, which describes them."""
+    """The arguments of `write_beats`, which describes them."""
 
     audio: Path | None = None
     title: str | None = None

@@ -50,10 +50,12 @@ _BY_SUFFIX = {".tsv": "beats", ".midi": "midi"} | {
 }
 
 
-def format_rhythm(rhythm: Rhythm, format: str, **options: Any) -> bytes:
+def format_rhythm(
+    rhythm: Rhythm, format: str, *, audio: StrPath | None = None, **options: Any
+) -> bytes:
     """The content of a file in one of `FORMATS`. The options are those of `write_beats`."""
     check_choice("format", format, FORMATS)
-    return _content(rhythm, format, _write_options(**options))
+    return _content(rhythm, format, WriteOptions(audio=Path(audio) if audio else None, **options))
 
 
 def write_beats(
@@ -78,7 +80,14 @@ def write_beats(
     max_error: the most seconds that a Rekordbox grid may be from a beat.
     activations: the network's curves, for a picture.
     """
-    options = _write_options(audio, title, numbering, offset, max_error, activations)
+    options = WriteOptions(
+        audio=Path(audio) if audio else None,
+        title=title,
+        numbering=numbering,
+        offset=offset,
+        max_error=max_error,
+        activations=activations,
+    )
     format = format or format_of(path)
     check_choice("format", format, FORMATS)
     if audio is not None and same_file(path, audio):
@@ -120,24 +129,6 @@ def protect_collection(path: Path) -> None:
                 f"{path}: is a Rekordbox collection, whose cues would be lost; "
                 "give it as --collection, and write a copy under another name"
             )
-
-
-def _write_options(
-    audio: StrPath | None = None,
-    title: str | None = None,
-    numbering: str = "positions",
-    offset: float | None = None,
-    max_error: float = DEFAULT_MAX_ERROR,
-    activations: "Activations | None" = None,
-) -> WriteOptions:
-    return WriteOptions(
-        audio=None if audio is None else Path(audio),
-        title=title,
-        numbering=numbering,
-        offset=offset,
-        max_error=max_error,
-        activations=activations,
-    )
 
 
 def _content(rhythm: Rhythm, format: str, options: WriteOptions) -> bytes:
