@@ -1,0 +1,155 @@
+// Edits that change which beats there are, or when. Each returns a new list or throws a Refusal.
+
+import { BAR, barAt, barsOf, followsPause, indexFrom, mod, nearest, periodAt } from "./grid.js";
+import { changed, countOnes, runEnd, withBars, withCounts } from "./numbering.js";
+
+export const MIN_SPACING_SECONDS = 0.03;
+
+/** An edit that cannot be done; the message tells the user why. */
+export class Refusal extends Error {}
+
+const newBeat = (time) => ({ time, position: 0, count: 0, mark: 0 });
+const spliced = (beats, from, to, others) => [...beats.slice(0, from), ...others, ...beats.slice(to)];
+
+function needBeats(least, from, to, action) {
+  if (to - from >= least) return;
+  const wanted = least > 1 ? `at least ${least} beats` : "a beat";
+  throw new Refusal(`${action} needs ${wanted}, and there ${to - from === 1 ? "is" : "are"} ${to - from}.`);
+}
+
+/** Count on from the beat before `index` up to `end`, after one was put in or taken out there. */
+function countedOn(beats, index, end, meter, ones) {
+  const one = index - beats[index - 1].position;
+  return withCounts(withBars(beats, index, end, one, meter), index, end, ones);
+}
+
+export function addBeat(beats, time) {
+  if (nearest(beats, time, MIN_SPACING_SECONDS) >= 0) throw new Refusal("There is a beat here already.");
+  const index = indexFrom(beats, time);
+  const next = spliced(beats, index, index, [newBeat(time)]);
+  const [before, after] = [beats[index - 1], beats[index]];
+  const leadsIn = !before || (after && followsPause(beats, index) && after.time - time < time - before.time);
+  if (leadsIn && after?.position) {
+    const { meter } = barAt(beats, index);
+    next[index].position = mod(after.position - 2, meter) + 1;
+    return withCounts(next, index, index + 1, countOnes(beats));
+  }
+  if (!before?.position) return next;
+  const end = runEnd(beats, index - 1, BAR) + 1;
+  return countedOn(next, index, end, barAt(beats, index - 1).meter, countOnes(beats));
+}
+
+export function deleteBeat(beats, index) {
+  const next = spliced(beats, index, index + 1, []);
+  const [before, after] = [beats[index - 1], beats[index + 1]];
+  // Only a beat too many had pushed the numbering on. Any other leaves a hole, to be filled.
+  const wasExtra = after && before?.position && after.time - before.time < 1.5 * periodAt(next, index);
+  if (!wasExtra) return next;
+  const end = Math.max(index, runEnd(beats, index - 1, BAR) - 1);
+  return countedOn(next, index, end, barAt(beats, index - 1).meter, countOnes(beats));
+}
+
+/** Move a range by up to `seconds`, stopping short of its neighbours and of the song's ends. */
+export function moveBeats(beats, from, to, seconds, duration) {
+  needBeats(1, from, to, "Moving");
+  const earliest = from > 0 ? beats[from - 1].time + MIN_SPACING_SECONDS : 0;
+  const latest = to < beats.length ? beats[to].time - MIN_SPACING_SECONDS : duration;
+  const step = seconds < 0
+    ? Math.max(seconds, Math.min(0, earliest - beats[from].time))
+    : Math.min(seconds, Math.max(0, latest - beats[to - 1].time));
+  return changed(beats, from, to, (beat) => ({ time: beat.time + step }));
+}
+
+export function clearBeats(beats, from, to) {
+  needBeats(1, from, to, "Clearing");
+  return spliced(beats, from, to, []);
+}
+
+/** Put `others` in place of the beats from `start` to `end` seconds, and of any too near them. */
+export function replaceBeats(beats, start, end, others, margin = MIN_SPACING_SECONDS) {
+  const from = indexFrom(beats, Math.min(start, (others[0]?.time ?? Infinity) - margin));
+  const to = indexFrom(beats, Math.max(end, (others.at(-1)?.time ?? -Infinity) + margin));
+  return spliced(beats, from, to, others);
+}
+
+export function doubleTempo(beats, from, to) {
+  needBeats(2, from, to, "Doubling");
+  const doubled = barsOf(beats).flatMap(({ start, end, meter }) => {
+    const first = Math.max(start, from);
+    return beats.slice(first, Math.max(first, Math.min(end, to))).flatMap((beat, offset) => {
+      const after = first + offset + 1;
+      const position = (half) => beat.position && mod(2 * (beat.position - 1) + half, meter) + 1;
+      const kept = { ...beat, position: position(0) };
+      if (after === beats.length || followsPause(beats, after)) return [kept];
+      const half = (beats[after].time - beat.time) / 2;
+      if (half < MIN_SPACING_SECONDS) throw new Refusal("These beats are too close together to double.");
+      return [kept, { ...newBeat(beat.time + half), position: position(1) }];
+    });
+  });
+  return withCounts(spliced(beats, from, to, doubled), from, from + doubled.length, countOnes(beats));
+}
+
+/** The range, cut at pauses and marks (and changes of meter), each part with the 1 to count from. */
+function sections(beats, from, to, { byMeter }) {
+  const bars = barsOf(beats);
+  const newMeters = bars.filter((bar, index) => byMeter && index && bar.meter !== bars[index - 1].meter);
+  const cuts = new Set(newMeters.map((bar) => bar.start));
+  const found = [];
+  let start = from;
+  for (let end = from + 1; end <= to; end++) {
+    const paused = end < to && followsPause(beats, end);
+    if (end < to && !paused && !beats[end].mark && !cuts.has(end)) continue;
+    const part = beats.slice(start, end);
+    const first = (test) => (part.some(test) ? start + part.findIndex(test) : null);
+    // Beats that lead up to a mark count back from it: the person's word beats the model's.
+    const marked = beats[start].mark ? start : end < to && !paused && beats[end].mark ? end : null;
+    const downbeat = first((beat) => beat.position === 1) ?? start;
+    found.push({ start, end, marked, downbeat, countOne: first((beat) => beat.count === 1) });
+    start = end;
+  }
+  return found;
+}
+
+export function halveTempo(beats, from, to) {
+  needBeats(3, from, to, "Halving");
+  const ones = countOnes(beats.filter((_, index) => index < from || index >= to));
+  const halved = sections(beats, from, to, { byMeter: true }).flatMap((section) => {
+    const one = section.marked ?? section.countOne ?? section.downbeat;
+    const { meter } = barAt(beats, section.start);
+    if (section.countOne !== null) ones.push(beats[one].time);
+    return beats.slice(section.start, section.end).flatMap((beat, offset) => {
+      const steps = (section.start + offset - one) / 2;
+      return Number.isInteger(steps) ? [{ ...beat, position: beat.position && mod(steps, meter) + 1 }] : [];
+    });
+  });
+  if (halved.length === to - from) throw new Refusal("Every one of these beats is marked as a 1.");
+  return withCounts(spliced(beats, from, to, halved), from, from + halved.length, ones);
+}
+
+/** Move each beat halfway to its neighbour: the next if `direction` is 1, the one before if -1. */
+export function shiftToOffBeat(beats, from, to, direction, duration) {
+  needBeats(2, from, to, "Shifting to the off-beat");
+  return changed(beats, from, to, (beat, index) => {
+    const neighbour = beats[index + direction];
+    const alone = !neighbour || followsPause(beats, Math.max(index, index + direction));
+    const step = alone ? direction * periodAt(beats, index) : neighbour.time - beat.time;
+    return { time: beat.time + step / 2 };
+  }).filter((beat, index) => index < from || index >= to || (beat.time >= 0 && beat.time <= duration));
+}
+
+export function setMeter(beats, from, to, meter) {
+  needBeats(1, from, to, "Setting the meter");
+  const ones = countOnes(beats.filter((_, index) => index < from || index >= to));
+  let next = beats;
+  for (const section of sections(beats, from, to, { byMeter: false })) {
+    const one = section.marked ?? section.downbeat;
+    // In a passage, the beats before its first downbeat finish the bar that they are in.
+    const start = section.start === from && from > 0 && beats[from].position ? section.downbeat : section.start;
+    next = withBars(next, start, section.end, one, meter);
+    if (section.countOne !== null || !barAt(beats, section.start).length) ones.push(beats[one].time);
+  }
+  // The rest of a bar that the passage cuts through counts on from it.
+  const rest = barAt(beats, to - 1).end;
+  if (beats[to]?.position > 1) next = withBars(next, to, rest, to - next[to - 1].position, meter);
+  return withCounts(next, from, to, ones);
+}

@@ -1,0 +1,155 @@
+// Giving beats their positions and counts. Ranges are indices [from, to).
+// Numbering changes only inside a "run": bars that follow each other evenly. Whatever ends a run
+// (a pause, an odd bar, another meter, a marked 1) is somebody's decision, and is kept.
+
+import {
+  BAR, EIGHT, SAME_BEAT_SECONDS, barAt, barsOf, countLength, followsPause, mod, nearest,
+} from "./grid.js";
+
+/** `beats` with `change(beat, index)` merged into each one of the range. */
+export function changed(beats, from, to, change) {
+  return beats.map((beat, i) => (i >= from && i < to ? { ...beat, ...change(beat, i) } : beat));
+}
+
+export const countOnes = (beats) => beats.filter((beat) => beat.count === 1).map((beat) => beat.time);
+
+function continuesRun(beats, index, label, length) {
+  const [before, value] = [beats[index - 1][label], beats[index][label]];
+  const follows = before ? value === before + 1 || (value === 1 && before === length) : !value;
+  return follows && !followsPause(beats, index);
+}
+
+/** Where the run through `index` ends. Odd bars within `grace` beats do not end it. */
+export function runEnd(beats, index, level, grace = 0) {
+  const [label, length] = labelOf(beats, index, level);
+  let end = index + 1;
+  while (end < beats.length && beats[end].mark < level) {
+    if (end > index + grace && !continuesRun(beats, end, label, length)) break;
+    end += 1;
+  }
+  return end;
+}
+
+function runStart(beats, index, level) {
+  const [label, length] = labelOf(beats, index, level);
+  let start = index;
+  while (start > 0 && continuesRun(beats, start, label, length)) start -= 1;
+  return start;
+}
+
+function labelOf(beats, index, level) {
+  const { meter } = barAt(beats, index);
+  return level === BAR ? ["position", meter] : ["count", countLength(meter)];
+}
+
+/** Bars of `meter` through the range, with a 1 at index `one`, joined to the bar before. */
+export function withBars(beats, from, to, one, meter) {
+  const next = changed(beats, from, to, (_, index) => ({ position: mod(index - one, meter) + 1 }));
+  if (from > 0 && next[from - 1].position && !followsPause(next, from)) {
+    for (let index = from; index < Math.min(one, to) && next[index].position > 1; index++) {
+      next[index].position = (next[index - 1].position % meter) + 1;
+    }
+  }
+  // A beat left over at a join lengthens the bar before it, as a musician would write it.
+  for (let index = Math.max(1, from - 1); index < to; index++) {
+    const [before, beat, after] = [next[index - 1], next[index], next[index + 1]];
+    if (before.position && beat.position === 1 && after?.position === 1 && !beat.mark) {
+      const count = before.count && before.count < countLength(meter) ? before.count + 1 : 0;
+      next[index] = { ...beat, position: before.position + 1, count };
+    }
+  }
+  return next;
+}
+
+/** Counts for the bars of the range, starting afresh at the downbeat nearest each time in `ones`. */
+export function withCounts(beats, from, to, ones) {
+  const downbeats = beats.flatMap((beat, index) => (beat.position === 1 ? [{ ...beat, index }] : []));
+  const starts = new Set(downbeats.filter((beat) => beat.mark === EIGHT).map((beat) => beat.index));
+  for (const time of downbeats.length ? ones : []) {
+    // By index, so that a 1 halfway between two downbeats always goes the same way.
+    const index = nearest(beats, time);
+    const around = nearest(downbeats, time);
+    const choices = downbeats.slice(Math.max(0, around - 1), around + 2).map((beat) => beat.index);
+    starts.add(choices.sort((a, b) => Math.abs(a - index) - Math.abs(b - index))[0]);
+  }
+  if (!starts.size) return changed(beats, from, to, () => ({ count: 0 }));
+
+  const all = barsOf(beats);
+  const bars = all.filter((bar) => bar.end > from && bar.start < to);
+  if (!bars.length) return beats;
+  const next = [...beats];
+  const first = beats[bars[0].start];
+  let counted = first.count - first.position;
+  if (bars[0].start >= from || counted < 0) {
+    const anchor = all.find((bar) => bar.start >= from && starts.has(bar.start))
+      ?? all.findLast((bar) => starts.has(bar.start));
+    const barsAfter = all.indexOf(bars[0]) - all.indexOf(anchor);
+    counted = mod(barsAfter * bars[0].meter, countLength(bars[0].meter));
+  }
+  for (const bar of bars) {
+    const length = countLength(bar.meter);
+    if (starts.has(bar.start) || counted + bar.length > length) counted = 0;
+    for (let index = bar.start; index < bar.end; index++) {
+      const { position } = beats[index];
+      next[index] = { ...beats[index], count: position && counted + position };
+    }
+    counted += bar.length;
+  }
+  return next;
+}
+
+/**
+ * Make the beat at `index` a 1 of the bar or of the count (`level`).
+ *
+ * `reach` says what happens to the earlier part of its run: "onward" leaves it, "back" recounts
+ * it, and "auto" recounts it unless a person marked a 1 there. `decoded`, the model's beats under
+ * the new marks, replaces plain counting from `index` up to the next mark.
+ */
+export function markOne(beats, index, level, reach = "auto", decoded = null) {
+  const { meter } = barAt(beats, index);
+  // A mark right beside this one was a near miss.
+  let next = changed(beats, index - 1, index + 2, (beat, i) => (
+    { mark: i === index ? Math.max(level, beat.mark) : 0 }));
+  const range = (kind) => {
+    const start = runStart(next, index, kind);
+    const vouched = next.slice(start, index).some((beat) => beat.mark >= kind);
+    const back = reach === "back" || (reach === "auto" && !vouched);
+    return [back ? start : index, runEnd(next, index, kind, meter)];
+  };
+  let [from, to] = beats[index].position === 1 && level === EIGHT ? [index, index] : range(BAR);
+  const [countFrom, countTo] = level === EIGHT ? range(EIGHT) : [index, index];
+  let ones = countOnes(beats.filter((_, i) => i < countFrom || i >= countTo));
+
+  next = changed(next, from, index, () => ({ mark: 0 }));
+  next = changed(next, countFrom, index, (beat) => ({ mark: Math.min(beat.mark, BAR) }));
+  next = withBars(next, from, to, index, meter);
+  const end = nextMark(next, index);
+  const model = decoded && matching(next, index, end, decoded);
+  if (model?.[0].position === 1) {
+    next = changed(next, index, end, (_, i) => ({ position: model[i - index].position }));
+    const outside = (time) => time < next[Math.min(from, countFrom)].time || time > next[end - 1].time;
+    ones = [...ones.filter(outside), ...countOnes(model)];
+    to = Math.max(to, end);
+  }
+  return withCounts(next, Math.min(from, countFrom), Math.max(to, countTo), ones);
+}
+
+/** Whether the beats from `index` to the next mark are still numbered as `model` has them. */
+export function isModelsOwn(beats, index, model) {
+  const theirs = matching(beats, index, nextMark(beats, index), model);
+  return Boolean(theirs?.every(({ position, count }, offset) => (
+    position === beats[index + offset].position && count === beats[index + offset].count)));
+}
+
+function nextMark(beats, index) {
+  const found = beats.findIndex((beat, i) => i > index && beat.mark);
+  return found < 0 ? beats.length : found;
+}
+
+/** The beats of `other` that match the range one for one, or null. */
+function matching(beats, from, to, other) {
+  const first = nearest(other, beats[from].time, SAME_BEAT_SECONDS);
+  const theirs = first < 0 ? [] : other.slice(first, first + to - from);
+  const same = (beat, offset) => Math.abs(beat.time - beats[from + offset].time) <= SAME_BEAT_SECONDS;
+  return theirs.length === to - from && theirs.every(same) ? theirs : null;
+}

@@ -1,0 +1,92 @@
+// Recording from the microphone.
+
+import { byId, clock, toast } from "../dom.js";
+
+// These are made for speech, and take the beat out of music.
+const UNPROCESSED = { echoCancellation: false, noiseSuppression: false, autoGainControl: false };
+const SUFFIXES = { mp4: ".m4a", ogg: ".ogg", webm: ".webm" };
+
+/** Record until the user stops, then `save(file)`. If that fails, the recording waits for a retry. */
+export async function record(save) {
+  const stream = await openMicrophone();
+  if (!stream) return;
+  const dialog = byId("recorder");
+  const session = new AbortController();
+  const { signal } = session;
+  const recorder = new MediaRecorder(stream, { audioBitsPerSecond: 128_000 });
+  const chunks = [];
+  let type = "";
+  recorder.ondataavailable = ({ data }) => {
+    chunks.push(data);
+    type ||= data.type;
+  };
+  const stopped = new Promise((resolve) => { recorder.onstop = resolve; });
+  const stop = () => {
+    if (recorder.state !== "inactive") recorder.stop();
+    for (const track of stream.getTracks()) track.stop();
+    return stopped;
+  };
+
+  // Swedish writes dates year first, so that recordings sort by name.
+  const name = `Recording ${new Date().toLocaleString("sv").replaceAll(":", ".")}`;
+  byId("recording-name").value = name;
+  byId("recorder-trouble").textContent = "";
+  byId("save-recording").textContent = "Stop and save";
+  byId("discard-recording").onclick = () => dialog.close();
+  byId("save-recording").onclick = async ({ currentTarget: button }) => {
+    button.disabled = true;
+    await stop();
+    const suffix = SUFFIXES[type.match(/mp4|ogg/)?.[0] ?? "webm"];
+    try {
+      await save(new File(chunks, (byId("recording-name").value.trim() || name).replace(/[/\\]/g, "-") + suffix));
+      dialog.close();
+    } catch (error) {
+      byId("recorder-trouble").textContent = `Not saved: ${error.message}`;
+      button.textContent = "Try again";
+    }
+    button.disabled = false;
+  };
+  dialog.addEventListener("cancel", (event) => event.preventDefault(), { signal });
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal });
+  dialog.addEventListener("close", () => {
+    session.abort();
+    stop();
+  }, { signal });
+
+  recorder.start(1000);
+  dialog.showModal();
+  byId("save-recording").focus();
+  showLevel(stream, recorder);
+}
+
+async function openMicrophone() {
+  if (!navigator.mediaDevices) {
+    toast("Browsers allow the microphone only over HTTPS. Start musicality annotate with --cert.", { bad: true });
+    return null;
+  }
+  try {
+    return await navigator.mediaDevices.getUserMedia({ audio: UNPROCESSED });
+  } catch (error) {
+    toast(`Cannot use the microphone: ${error.message}`, { bad: true });
+    return null;
+  }
+}
+
+function showLevel(stream, recorder) {
+  const context = new AudioContext();
+  const analyser = new AnalyserNode(context);
+  context.createMediaStreamSource(stream).connect(analyser);
+  const samples = new Float32Array(analyser.fftSize);
+  const started = performance.now();
+  const timer = setInterval(() => {
+    analyser.getFloatTimeDomainData(samples);
+    byId("level").style.width = `${100 * Math.sqrt(Math.max(...samples.map(Math.abs)))}%`;
+    byId("recorded").textContent = clock((performance.now() - started) / 1000);
+  }, 60);
+  byId("recorded").textContent = clock(0);
+  recorder.addEventListener("stop", () => {
+    clearInterval(timer);
+    byId("level").style.width = 0;
+    context.close();
+  });
+}

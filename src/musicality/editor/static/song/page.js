@@ -1,0 +1,74 @@
+// Opening a song, and putting its page together. Everything ends when `signal` does.
+
+import { query, request, requestJson, songLink } from "../api.js";
+import { byId } from "../dom.js";
+import { songAfter } from "../list/list.js";
+import { Sound } from "../sound/sound.js";
+import { startTimeline } from "../timeline/timeline.js";
+import { Annotation } from "./annotation.js";
+import { autosave, showTrouble } from "./autosave.js";
+import { bindCommands } from "./commands.js";
+import { bindControls } from "./controls.js";
+import { bindDetails } from "./details.js";
+import { Editor } from "./editor.js";
+import { bindFiles } from "./files.js";
+import { Saver } from "./saver.js";
+import { showStage } from "./stage.js";
+import { Tapper } from "./tapper.js";
+
+export async function openSong(key, person, signal) {
+  byId("song-slot").replaceChildren(byId("song-page").content.cloneNode(true));
+  signal.addEventListener("abort", () => byId("song-slot").replaceChildren());
+  scrollTo(0, 0);
+  try {
+    const [song, sound] = await Promise.all([readSong(key, person, signal), readSound(key, signal)]);
+    if (!signal.aborted) start({ ...song, key, person }, sound, signal);
+  } catch (error) {
+    if (signal.aborted) return;
+    byId("save-status").textContent = "";
+    byId("workbench").hidden = byId("checked").parentElement.hidden = true;
+    showTrouble(`Cannot open this song: ${error.message}`);
+  }
+}
+
+async function readSong(key, person, signal) {
+  const song = await requestJson(`/${key}${query(person)}`, { signal });
+  byId("title").textContent = person ? `${song.id} (${person})` : song.id;
+  document.title = `${song.id} – musicality`;
+  return song;
+}
+
+async function readSound(key, signal) {
+  const response = await request(`/${key}/sound`, { signal });
+  return new Sound(new Int16Array(await response.arrayBuffer()), Number(response.headers.get("Sample-Rate")));
+}
+
+function start(song, sound, signal) {
+  const path = `/${song.key}${query(song.person)}`;
+  const saver = new Saver(path, `draft.${song.folderKey}${path}`, song.revision);
+  const annotation = new Annotation(saver.resumeDraft() ?? song.content);
+  const editor = new Editor(song.key, annotation, sound);
+  signal.addEventListener("abort", () => editor.player.close());
+
+  autosave(annotation, saver, signal);
+  bindCommands(editor, new Tapper(editor, signal), signal);
+  bindControls(editor, signal);
+  bindDetails(annotation);
+  bindFiles(song, editor, saver, signal);
+  startTimeline(editor, (time) => showStage(editor, time), signal);
+  byId("workbench").inert = false;
+  suggest(editor, signal).then(() => linkNextSong(song, signal));
+}
+
+async function suggest(editor, signal) {
+  editor.suggestion = await editor.askModel().catch((error) => ({ failure: error.message }));
+  if (signal.aborted) return;
+  const { beats } = editor.suggestion;
+  if (editor.annotation.state === "new" && beats?.length) editor.annotation.suggest(beats);
+  editor.changed();
+}
+
+async function linkNextSong({ key, person }, signal) {
+  const next = await songAfter(key);
+  if (next && !signal.aborted) Object.assign(byId("next-song"), { href: songLink(next.key, person), hidden: false });
+}

@@ -1,0 +1,39 @@
+// What the browser remembers. Its storage may be full or forbidden, and the editor works without.
+
+export function recall(name) {
+  try {
+    return JSON.parse(localStorage.getItem(`musicality.1.${name}`));
+  } catch {
+    return null;
+  }
+}
+
+/** Returns whether it was stored. A `value` of null forgets. */
+export function remember(name, value) {
+  try {
+    if (value === null) localStorage.removeItem(`musicality.1.${name}`);
+    else localStorage.setItem(`musicality.1.${name}`, JSON.stringify(value));
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+export const settings = {
+  music: 0.8,
+  clicks: 0.6,
+  counting: "count",
+  tapGroup: 8,
+  tapDelayMs: 0,
+  snap: true,
+  annotator: "",
+  ...recall("settings"),
+};
+
+export const settingChanges = new EventTarget();
+
+export function changeSetting(name, value) {
+  settings[name] = value;
+  remember("settings", settings);
+  settingChanges.dispatchEvent(new Event("change"));
+}

@@ -1,0 +1,223 @@
+"""The page as people use it, in Chromium."""
+
+import numpy as np
+import pytest
+from editor.support import BEATS, MODELS_POSITIONS, TRUTH, files_in, write_song
+from playwright.sync_api import expect
+
+from musicality.audio import SAMPLE_RATE, read_mono
+from musicality.datasets import open_dataset, save_annotation
+from musicality.editor.songs import key_of
+from musicality.formats import read_beats
+from musicality.rhythm import Rhythm
+
+SONG = f"#{key_of('song')}"
+HALF_A_BAR_OUT = Rhythm(BEATS, MODELS_POSITIONS)
+
+
+def ready(tab):
+    expect(tab.locator("#verdict")).not_to_contain_text("listening")
+    return tab
+
+
+def press(tab, keys):
+    for key in keys.split():
+        tab.keyboard.press(key)
+
+
+def saved(tab, folder):
+    """The song's track, once the page says that all is saved."""
+    expect(tab.locator("#save-status")).to_contain_text("Saved")
+    return next(track for track in open_dataset(folder).tracks if track.id == "song")
+
+
+def x_of(tab, time):
+    """Where a time is on the page, at the zoom that a song opens with."""
+    return tab.locator("#timeline").bounding_box()["x"] + 18 + 110 * time
+
+
+def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, model):
+    tab = open_tab(address)
+    tab.get_by_role("link", name="song").click()
+    track = saved(ready(tab), folder)
+    assert track.meta.state == "suggested"
+    assert track.read().positions.tolist() == MODELS_POSITIONS.tolist()
+    expect(tab.locator("#tempo")).to_have_text("120.0")
+
+    with tab.expect_response("**/suggestion"):
+        press(tab, "ArrowRight " * 6 + "8")
+    expect(tab.locator("#count")).to_have_text("1")
+    expect(tab.locator("#verdict")).to_have_text("Differs from the model in 1 place")
+    assert model.hints[-1].count_ones == pytest.approx([3], abs=0.01)
+    track = saved(tab, folder)
+    assert (track.meta.state, track.read().counts[5]) == ("checked", 1)
+    assert track.read().positions.tolist() == TRUTH.positions.tolist()
+
+    press(tab, "Control+z")
+    track = saved(tab, folder)
+    assert track.meta.state == "suggested"
+    assert track.read().positions.tolist() == MODELS_POSITIONS.tolist()
+
+    press(tab, "Control+Shift+z")
+    tab.get_by_label("Notes").fill("1 d h are keys, but not here")
+    saved(tab, folder)
+    tab.reload()
+    press(ready(tab), "ArrowRight " * 6)
+    expect(tab.locator("#count")).to_have_text("1")
+    expect(tab.get_by_label("Notes")).to_have_value("1 d h are keys, but not here")
+    expect(tab.locator("#checked")).to_have_text("✓ Checked")
+
+    press(tab, "?")
+    expect(tab.get_by_role("dialog")).to_contain_text("This is a 1 of the bar")
+
+
+def test_fixing_by_pointer_and_downloading(open_tab, address, folder):
+    save_annotation(folder, "song", TRUTH)
+    tab = ready(open_tab(address + SONG))
+    y = tab.locator("#timeline").bounding_box()["y"] + 120
+
+    def drag(start, end):
+        tab.mouse.move(x_of(tab, start), y)
+        tab.mouse.down()
+        tab.mouse.move(x_of(tab, end), y, steps=3)
+        tab.mouse.up()
+
+    drag(1.5, 1.6)
+    tab.mouse.click(x_of(tab, 2.5), y)
+    tab.get_by_role("button", name="Delete").click()
+    tab.mouse.dblclick(x_of(tab, 2.4), y)
+    drag(2.8, 3.8)
+    tab.get_by_role("button", name="Later").click()
+    tab.get_by_role("button", name="Deselect").click()
+    drag(4.8, 6.8)
+    tab.get_by_role("button", name="Clear passage").click()
+    rhythm = saved(tab, folder).read()
+    assert rhythm.beats[:10] == pytest.approx([0.5, 1, 1.6, 2, 2.4, 3, 3.5, 4, 4.5, 7], abs=0.012)
+    assert rhythm.beats[5:8] == pytest.approx([3.005, 3.505, 4])
+    assert rhythm.positions[:10].tolist() == [4, 1, 2, 3, 4, 1, 2, 3, 4, 1]
+
+    tab.get_by_label("Format").select_option("json")
+    with tab.expect_download() as download:
+        tab.get_by_role("button", name="Download").click()
+    download.value.save_as(copy := folder.parent / download.value.suggested_filename)
+    assert (copy.name, read_beats(copy)) == ("song.json", rhythm)
+
+    tab.get_by_label("Earlier versions").select_option(index=1)
+    expect(tab.locator("#toast")).to_contain_text("back as they were")
+    assert saved(tab, folder).read() != rhythm
+
+
+# Presses the pad 80 ms after each beat reaches the ear, however late a busy machine runs the script.
+TAP_LATE = """async () => {
+  const { Player } = await import("/static/sound/player.js");
+  const { play } = Player.prototype;
+  let player;
+  Player.prototype.play = function () { player = this; play.call(this); };
+  const tap = (timeStamp) => document.getElementById("pad").dispatchEvent(
+    Object.defineProperty(new PointerEvent("pointerdown"), "timeStamp", { value: timeStamp }));
+  tap(performance.now());
+  for (let due = 1.08; due < 3.6; due += 0.5) {
+    while (player.time() < due) await new Promise((resolve) => setTimeout(resolve, 10));
+    let [early, late] = [performance.now() - 3000, performance.now()];
+    while (late - early > 0.5) {
+      if (player.time((early + late) / 2) < due) early = (early + late) / 2;
+      else late = (early + late) / 2;
+    }
+    tap(late);
+  }
+}"""
+
+
+@pytest.mark.parametrize(
+    ("snap", "delay", "group", "counts"),
+    [(False, "80", "8s", [1, 2, 3, 4, 5, 6]), (True, "50", "4s", [0] * 6)],
+)
+def test_tapping_from_nothing_on_a_phone(open_tab, address, folder, snap, delay, group, counts):
+    save_annotation(folder, "song", Rhythm())
+    tab = ready(open_tab(address + SONG, phone=True))
+    assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    tab.get_by_label("Delay").fill(delay)
+    tab.get_by_label("Snap to the audio").set_checked(snap)
+    tab.get_by_role("button", name=group).tap()
+    tab.evaluate(TAP_LATE)
+    tab.get_by_role("button", name="Pause").tap()
+    assert float(tab.locator("#tempo").inner_text()) == pytest.approx(120, abs=1)
+    rhythm = saved(tab, folder).read()
+    assert rhythm.beats == pytest.approx(BEATS[1:7], abs=0.012)
+    assert (rhythm.positions.tolist(), rhythm.counts.tolist()) == ([1, 2, 3, 4, 1, 2], counts)
+    tab.get_by_role("button", name="Undo").tap()
+    assert len(saved(tab, folder).read().beats) == 0
+
+
+def test_recording_and_dropping_in_files(open_tab, address, folder):
+    tab = open_tab(address)
+    tab.get_by_role("button", name="Record").click()
+    tab.get_by_label("Name").fill("First class")
+    expect(tab.locator("#recorded")).not_to_have_text("0:00")
+    tab.get_by_role("button", name="Stop and save").click()
+    expect(tab.locator("#title")).to_have_text("First class")
+    assert len(read_mono(folder / "tracks" / "First class.webm")) > 0.3 * SAMPLE_RATE
+
+    text = tab.evaluate_handle("""() => {
+      const data = new DataTransfer();
+      data.items.add(new File(["some words"], "<i>notes.mp3"));
+      return data;
+    }""")
+    tab.dispatch_event("body", "drop", {"dataTransfer": text})
+    expect(tab.locator("#uploads")).to_contain_text("notes.mp3: not an audio file")
+    tab.locator("#files").set_input_files(folder / "song.wav")
+    expect(tab.locator("#title")).to_have_text("song (2)")
+    assert files_in(folder / "tracks") == {"First class.webm", "song (2).wav"}
+
+
+def test_two_tabs_on_one_song_get_a_conflict(open_tab, address, folder):
+    save_annotation(folder, "song", TRUTH)
+    first, second = (ready(open_tab(address + SONG)) for _ in range(2))
+    press(first, "d")
+    assert saved(first, folder).read().tempo == pytest.approx(240)
+    press(second, "h")
+    expect(second.get_by_role("alert")).to_contain_text("changed in another tab")
+    assert saved(first, folder).read().tempo == pytest.approx(240)
+
+    second.get_by_role("button", name="Keep mine").click()
+    assert saved(second, folder).read().tempo == pytest.approx(60)
+    press(first, "o")
+    first.get_by_role("button", name="Load the other version").click()
+    expect(first.locator("#tempo")).to_have_text("60.0")
+    assert saved(first, folder).read().beats[0] == 1
+
+
+def test_edits_outlive_a_lost_server_and_a_closed_tab(open_tab, address, folder):
+    save_annotation(folder, "song", HALF_A_BAR_OUT)
+    tab = ready(open_tab(address + SONG))
+    tab.route("**/api/**", lambda route: route.abort())
+    press(tab, "ArrowRight ArrowRight 1")
+    expect(tab.get_by_role("alert")).to_contain_text("Not saved: the server does not answer")
+    tab.close()
+
+    tab = ready(open_tab(address + SONG))
+    assert saved(tab, folder).read().positions.tolist() == TRUTH.positions.tolist()
+    press(tab, "o")
+    tab.close()  # At once, before the save that the edit asked for.
+    expect(ready(open_tab(address + SONG)).locator("#save-status")).to_have_text("Saved")
+    assert open_dataset(folder).tracks[0].read().beats == pytest.approx(BEATS + 0.25)
+
+
+def test_the_list_sorts_searches_and_keeps_text_as_text(open_tab, address, folder):
+    markup = "<img src=x onerror=alert(1)>"
+    for name in [*(f"take {number}" for number in range(130)), f"zz hard {markup}"]:
+        (folder / f"{name}.wav").touch()
+    write_song(folder / f"zz hard {markup}.wav", np.arange(1, 3))
+    save_annotation(folder, "song", TRUTH, {"artist": "Héctor", "tags": [markup], "notes": markup})
+    tab = open_tab(address)
+    names = tab.locator("#rows strong")
+    expect(names.first).to_have_text(f"zz hard {markup}")
+    expect(names).to_have_count(100)
+    names.last.scroll_into_view_if_needed()
+    expect(names).to_have_count(132)
+
+    tab.get_by_label("Search").fill("HECTOR img")
+    expect(tab.locator("#rows a")).to_have_text([f"songHéctor · {markup}checked120.0 BPM90%"])
+    names.first.click()
+    expect(tab.get_by_label("Notes")).to_have_value(markup)
+    expect(tab.locator("img[src=x]")).to_have_count(0)
