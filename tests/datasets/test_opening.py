@@ -136,7 +136,7 @@ def test_counts_follow_their_beats_when_the_beats_were_edited(make):
     ("text", "meta"),
     [
         ('\ufeff{"song": 1999, "tags": "pop, 80s"}', Meta(song="1999", tags=("pop", "80s"))),
-        ('{"artist": null, "state": " Suggested"}', Meta(state="suggested")),
+        ('{"artist": null, "State": " Suggested"}', Meta(state="suggested")),
     ],
 )
 def test_metadata_as_people_type_it(make, text, meta):

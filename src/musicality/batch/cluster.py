@@ -2,14 +2,14 @@
 
 import warnings
 from collections import deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker
 
-from musicality.batch.job import Answer, Job, run_job
+from musicality.batch.job import Answer, Answers, Job, run_job
 from musicality.errors import MusicalityError, MusicalityWarning
 
 # One running and one waiting: no thread idles, and a long library does not flood the scheduler.
@@ -17,10 +17,8 @@ _TASKS_PER_THREAD = 2
 _POLL_SECONDS = 2
 
 
-def run_on_cluster(
-    jobs: Sequence[Job], address: str, *, one_at_a_time: bool = False
-) -> Generator[tuple[Job, Answer | None], None, None]:
-    """Each job with its answer as it ends, or with `None` if Dask lost too many workers to it."""
+def run_on_cluster(jobs: Sequence[Job], address: str, *, one_at_a_time: bool = False) -> Answers:
+    """Dask itself retries a job whose worker dies, and gives it up only after several deaths."""
     try:
         client = Client(address, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:
@@ -35,9 +33,7 @@ def run_on_cluster(
         client.close()
 
 
-def _run(
-    client: Client, waiting: deque[Job], one_at_a_time: bool
-) -> Iterator[tuple[Job, Answer | None]]:
+def _run(client: Client, waiting: deque[Job], one_at_a_time: bool) -> Answers:
     in_flight: dict[Future[Answer], Job] = {}
     ended: SimpleQueue[Future[Answer]] = SimpleQueue()
     had_workers = True

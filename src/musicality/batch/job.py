@@ -7,7 +7,7 @@ place, so a worker that is killed, or that outlives its run, cannot harm a resul
 import hashlib
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -41,6 +41,7 @@ class Setup:
 class Job:
     setup: Setup
     source: Path
+    output: Path
     staging: Path
     formats: tuple[str, ...]
     hints: Hints | None
@@ -56,6 +57,10 @@ class Answer:
     source_digest: str = ""
     findings: Mapping[str, Any] = field(default_factory=dict)
     """Fields of `Outcome`."""
+
+
+Answers = Generator[tuple[Job, Answer | None], None, None]
+"""Each job with its answer as it ends, or with `None` if its worker died."""
 
 
 def suffix_for(format: str) -> str:
@@ -80,8 +85,8 @@ def run_job(job: Job) -> Answer:
     """A fault in the file is the answer. One that would spoil every file is raised."""
     with _loading:
         tracker = _load(job.setup)
-    if not job.staging.parent.is_dir():
-        raise MusicalityError(f"{job.staging.parent}: a worker cannot see the output folder")
+    if not job.output.is_dir():
+        raise MusicalityError(f"{job.output}: a worker cannot see the output folder")
     try:
         return _track(tracker, job)
     except MusicalityError as error:

@@ -60,33 +60,35 @@ def track_library(
     if summary is not None:
         _check_summary(Path(summary), Path(output), inputs, format)
     setup = _setup(model, meters)
-    store = Store(Path(output))
-    one_file = None
-    if format == "rekordbox" and (collection or [each.path for each in inputs] != given[:1]):
-        options.pop("numbering", None)
-        one_file = Collection(store, Path(collection) if collection else None, options, overwrite)
-        one_file.check([each.path for each in inputs])
-    run = Run(
-        store=store,
-        setup=setup,
-        hints=hints,
-        format="json" if one_file else format,
-        export_options={} if one_file else options,
-        prefix=GRIDS_PREFIX if one_file else "",
-        save_activations=save_activations,
-        overwrite=overwrite,
-        jobs=jobs,
-        scheduler=scheduler,
-    )
-    outcomes = []
-    with closing(run.outcomes(inputs)) as ended:
-        for outcome in chain(failures, ended):
-            outcomes.append(outcome)
-            if progress:
-                progress(outcome, len(inputs) + len(failures))
-    outcomes.sort(key=lambda outcome: outcome.input)
-    if one_file:
-        outcomes = one_file.write(outcomes)
+    with closing(Store(Path(output))) as store:
+        one_file = None
+        if format == "rekordbox" and (collection or [each.path for each in inputs] != given[:1]):
+            options.pop("numbering", None)
+            one_file = Collection(
+                store, Path(collection) if collection else None, options, overwrite
+            )
+            one_file.check([each.path for each in inputs])
+        run = Run(
+            store=store,
+            setup=setup,
+            hints=hints,
+            format="json" if one_file else format,
+            export_options={} if one_file else options,
+            prefix=GRIDS_PREFIX if one_file else "",
+            save_activations=save_activations,
+            overwrite=overwrite,
+            jobs=jobs,
+            scheduler=scheduler,
+        )
+        outcomes = []
+        with closing(run.outcomes(inputs)) as ended:
+            for outcome in chain(failures, ended):
+                outcomes.append(outcome)
+                if progress:
+                    progress(outcome, len(inputs) + len(failures))
+        outcomes.sort(key=lambda outcome: outcome.input)
+        if one_file:
+            outcomes = one_file.write(outcomes)
     if summary is not None:
         write_summary(Path(summary), outcomes)
     return outcomes

@@ -9,28 +9,38 @@ import pickle
 import subprocess
 import sys
 import threading
+import warnings
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 
-from musicality.batch.job import Answer, Job
+from musicality.batch.job import Answer, Answers, Job, run_job
 from musicality.errors import MusicalityError
 
 _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1"
 )
+# Some spare workers help on a slow network disk; more only fill the memory.
+_MOST_PER_CORE = 4
 _Replies = SimpleQueue[tuple["_Worker", Answer | MusicalityError | None]]
 
 
-def run_on_pool(jobs: Sequence[Job], size: int) -> Generator[tuple[Job, Answer | None], None, None]:
-    """Each job with its answer as it ends, or with `None` if its worker died."""
+def run_here(jobs: Sequence[Job]) -> Answers:
+    for job in jobs:
+        with warnings.catch_warnings():  # A job takes over their display.
+            answer = run_job(job)
+        yield job, answer
+
+
+def run_on_pool(jobs: Sequence[Job], size: int) -> Answers:
+    size = min(size, len(jobs), _MOST_PER_CORE * (os.cpu_count() or 1))
     waiting = deque(jobs)
     replies: _Replies = SimpleQueue()
     in_hand: dict[_Worker, Job | None] = {}
     try:
         while waiting or any(in_hand.values()):
-            while waiting and len(in_hand) < min(size, len(jobs)):
+            while waiting and len(in_hand) < size:
                 in_hand[_Worker(replies)] = None
             for worker, job in in_hand.items():
                 if waiting and job is None:

@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-import warnings
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -11,15 +10,13 @@ from pathlib import Path
 from typing import Any
 
 from musicality.batch.inputs import Input
-from musicality.batch.job import ACTIVATIONS, Answer, Job, Setup, digest_of, run_job, suffix_for
+from musicality.batch.job import ACTIVATIONS, Answer, Answers, Job, Setup, digest_of, suffix_for
 from musicality.batch.outcome import Outcome, Status
-from musicality.batch.pool import run_on_pool
+from musicality.batch.pool import run_here, run_on_pool
 from musicality.batch.source import is_saved_activations
 from musicality.batch.store import Record, Store, stamp_of
 from musicality.errors import MusicalityError
 from musicality.hints import Hints
-
-Answers = Generator[tuple[Job, Answer | None], None, None]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,8 +47,10 @@ class Run:
             else:
                 tasks[task.job.staging] = task
         jobs = [task.job for task in tasks.values() if task.job]
+        # With one input, a crash has no other file to lose, so a worker's start-up can be spared.
+        here = len(inputs) == 1 and self.scheduler is None
         try:
-            with closing(self._answers(jobs)) as answers:
+            with closing(run_here(jobs) if here else self._answers(jobs)) as answers:
                 for job, answer in answers:
                     outcome = tasks[job.staging].finish(job, answer)
                     shutil.rmtree(job.staging, ignore_errors=True)
@@ -78,10 +77,6 @@ class Run:
             from musicality.batch.cluster import run_on_cluster
 
             yield from run_on_cluster(jobs, self.scheduler, one_at_a_time=alone)
-        elif len(jobs) == 1 and not alone:  # A crash has no other file to lose: spare the start.
-            with warnings.catch_warnings():
-                answer = run_job(jobs[0])
-            yield jobs[0], answer
         else:
             yield from run_on_pool(jobs, 1 if alone else self.jobs)
 
@@ -104,7 +99,10 @@ class _Task:
             # Dask's workers do not share our current folder.
             source = Path(self._source) if run.scheduler else each.path
             staging = run.store.staging_folder(each.stem)
-            self.job = Job(run.setup, source, staging, formats, run.hints, run.export_options)
+            output = run.store.folder.absolute()
+            self.job = Job(
+                run.setup, source, output, staging, formats, run.hints, run.export_options
+            )
 
     def finish(self, job: Job, answer: Answer | None) -> Outcome:
         if answer is None:

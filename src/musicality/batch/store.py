@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -53,6 +54,12 @@ class Store:
             self._leftovers = os.listdir(self._work)
         except OSError as error:
             raise MusicalityError(f"{folder}: cannot write: {error.strerror}") from error
+
+    def close(self) -> None:
+        """Remove our hidden folders if they are empty."""
+        with suppress(OSError):
+            self._work.rmdir()
+            self._work.parent.rmdir()
 
     def look(self, name: str, *, forgiving: bool = False) -> Existing:
         """With `forgiving`, a record that cannot be read counts as none."""

@@ -28,7 +28,8 @@ def run_library(paths: Sequence[Path], output: Path, options: dict[str, Any], qu
     for outcome in outcomes:  # A song can still fail as it goes into a collection.
         display.report(outcome)
     statuses = Counter(outcome.status for outcome in outcomes)
-    if not quiet:
+    # One input's error or warning has said it all.
+    if not quiet and (len(outcomes) > 1 or "up-to-date" in statuses):
         tally = (f"{count} {status.replace('-', ' ')}" for status, count in statuses.most_common())
         display.say(f"{output}: {', '.join(tally)}.")
     return int("failed" in statuses)

@@ -22,12 +22,8 @@ def merge(
     datasets = [open_dataset(source, column=column) for source in sources]
     _check_room(datasets, folder)
     for dataset in datasets:
-        views = {
-            person: open_dataset(dataset.folder, person=person, column=column).tracks
-            for person in dataset.people
-        }
-        for person, tracks in {None: dataset.tracks, **views}.items():
-            for track in tracks:
+        for person in (None, *dataset.people):
+            for track in open_dataset(dataset.folder, person=person, column=column).tracks:
                 try:
                     _add(dataset, track, person, folder, link)
                 except MusicalityError as error:

@@ -32,7 +32,7 @@ class Meta:
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "Meta":
-        rest = {key: value for key, value in content.items() if key != "version"}
+        rest = {_spelled_our_way(key): value for key, value in content.items() if key != "version"}
         texts = {key: _text(key, rest.pop(key, None)) for key in _TEXT_KEYS}
         tags = rest.pop("tags", None) or ()
         if not isinstance(tags, list | tuple):
@@ -52,6 +52,11 @@ def read_meta(path: Path) -> Meta:
         return Meta.from_dict(read_stored(path))
     except InvalidValueError as error:
         raise MusicalityError(f"{path}: {error}") from error
+
+
+def _spelled_our_way(key: str) -> str:
+    plain = key.strip().lower()
+    return plain if plain in (*_TEXT_KEYS, "tags", "state") else key
 
 
 def _text(key: str, value: object) -> str:
