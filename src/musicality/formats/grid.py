@@ -19,6 +19,7 @@ from musicality.rhythm import Rhythm, bar_lengths
 _CLEARANCE = 0.25
 """A grid line within this share of a beat before the next segment is that segment's first beat."""
 _PERIOD_TIMES_CENTI_BPM = 6e6
+_ALWAYS_TRIED = 32
 
 
 @dataclass(frozen=True)
@@ -120,11 +121,14 @@ class _Search:
         return segments[::-1]
 
     def _promising(self, reached: dict[int, _Knot]) -> list[_Knot]:
-        """The furthest knot that is free to start anywhere, and a sample of those beyond it."""
+        """The furthest knot that is free to start anywhere, and those beyond it.
+
+        Of very many, only a sample: trying them all would take quadratic time.
+        """
         chosen = []
         for rank, beat in enumerate(sorted(reached, reverse=True)):
             is_free = reached[beat].latest >= np.floor(self.high[beat])
-            if is_free or rank & (rank - 1) == 0:
+            if is_free or rank < _ALWAYS_TRIED or rank.bit_count() == 1:
                 chosen.append(reached[beat])
             if is_free:
                 break
