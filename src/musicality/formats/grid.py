@@ -20,6 +20,7 @@ _CLEARANCE = 0.25
 """A grid line within this share of a beat before the next segment is that segment's first beat."""
 _PERIOD_TIMES_CENTI_BPM = 6e6
 _ALWAYS_TRIED = 32
+_FREE_KNOTS_TRIED = 4
 
 
 @dataclass(frozen=True)
@@ -121,16 +122,18 @@ class _Search:
         return segments[::-1]
 
     def _promising(self, reached: dict[int, _Knot]) -> list[_Knot]:
-        """The furthest knot that is free to start anywhere, and those beyond it.
+        """The furthest knots, back to a few that are free to start anywhere.
 
-        Of very many, only a sample: trying them all would take quadratic time.
+        One free knot would do but for the rounding of starts. Of very many that are not free, only
+        a sample is tried, since all would take quadratic time.
         """
-        chosen = []
+        chosen, free = [], 0
         for rank, beat in enumerate(sorted(reached, reverse=True)):
-            is_free = reached[beat].latest >= np.floor(self.high[beat])
+            is_free = bool(reached[beat].latest >= np.floor(self.high[beat]))
             if is_free or rank < _ALWAYS_TRIED or rank.bit_count() == 1:
                 chosen.append(reached[beat])
-            if is_free:
+            free += is_free
+            if free == _FREE_KNOTS_TRIED:
                 break
         return chosen
 
