@@ -1,6 +1,7 @@
 """`musicality evaluate`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,8 @@ import click
 
 from musicality.cli.format_options import reader_options
 from musicality.errors import InvalidValueError
-from musicality.files import write_atomically
+from musicality.files import StrPath, write_atomically
+from musicality.formats import ANNOTATION_SUFFIXES
 
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
 _STDOUT = Path("-")
@@ -63,16 +65,8 @@ def evaluate(
     printed = as_json + (csv == _STDOUT) + (report == _STDOUT)
     if printed > 1:
         raise click.UsageError("Only one of --json, --csv - and --report - can be printed.")
-    # A forgotten file name, as in "--csv a.beats b.beats", must not cost anyone their beats.
-    for flag, path, suffixes in ("--csv", csv, [".csv"]), ("--report", report, [".html", ".htm"]):
-        if path and path != _STDOUT and path.exists():
-            is_input = any(
-                path.resolve() == Path(each).resolve() for each in (reference, *estimates)
-            )
-            if is_input or (path.is_file() and path.suffix.lower() not in suffixes):
-                raise click.UsageError(
-                    f"{flag} would overwrite {path}: name a new {suffixes[0]} file."
-                )
+    _refuse_to_overwrite("--csv", csv, ".csv", (reference, *estimates))
+    _refuse_to_overwrite("--report", report, ".html", (reference, *estimates))
     try:
         result = evaluation.evaluate(
             reference,
@@ -102,3 +96,14 @@ def evaluate(
             write_atomically(path, render())
     if result.errors:
         raise click.exceptions.Exit(1)
+
+
+def _refuse_to_overwrite(
+    flag: str, path: Path | None, suffix: str, inputs: tuple[StrPath, ...]
+) -> None:
+    """A forgotten file name, as in `--csv a.beats b.beats`, must not cost anyone their beats."""
+    if path is None or not os.path.isfile(path):
+        return
+    is_input = any(path.resolve() == Path(each).resolve() for each in inputs)
+    if is_input or path.suffix.lower() in (ANNOTATION_SUFFIXES | {".onnx"}) - {suffix}:
+        raise click.UsageError(f"{flag} would overwrite {path}: name a new {suffix} file.")

@@ -11,7 +11,8 @@ from musicality.metrics.matching import TOLERANCE
 # One estimated interval, in reference beats, and the parts of a beat that its beats then fall on.
 _STEPS = np.array([1, 1 / 2, 2, 2 / 3, 3 / 2, 1 / 3, 3, 3 / 4, 4 / 3, 1 / 4, 4])
 _DIVISIONS = np.array([1, 2, 1, 3, 2, 3, 1, 4, 3, 4, 1])
-_STEP_TOLERANCE = 0.03
+# Under rubato, half and double tempo are held loosely. The other ratios lie too close for that.
+_STEP_TOLERANCES = np.where(np.isin(_STEPS, [1 / 2, 2]), 0.07, 0.03)
 _SHORTEST_PASSAGE = 4
 _SMALLEST_LATENCY = 0.025
 _LATENCY_SPREAD = 0.03
@@ -72,7 +73,8 @@ def _levels(places: Floats) -> Ints:
             continue
         deviations = steps[start:stop] / step - 1
         typical = deviations[np.abs(deviations) < 0.25]
-        if len(typical) > len(deviations) * 0.7 and abs(typical.mean()) < _STEP_TOLERANCE:
+        tolerance = _STEP_TOLERANCES[levels[start]]
+        if len(typical) > len(deviations) * 0.7 and abs(typical.mean()) < tolerance:
             held[start : stop + 1] = levels[start]
     return held
 
@@ -83,7 +85,7 @@ def _off_beat(places: Floats, seconds_per_beat: Floats, candidates: Bools) -> Bo
     off_beat = np.zeros(len(places), bool)
     for start, stop in stretches(far & candidates):
         phases = places[start:stop] % 1
-        if len(phases) < _SHORTEST_PASSAGE or abs(_trend(phases)) > 0.1:
+        if len(phases) < _SHORTEST_PASSAGE or abs(trend(phases)) > 0.1:
             continue
         phase = np.median(phases)
         too_early_for_latency = (1 - phase) * seconds_per_beat[start] > _PLAUSIBLE_LATENCY
@@ -105,10 +107,10 @@ def _latency(errors: Floats, beat_count: int) -> float:
     lagging = np.abs(errors - lag) <= _LATENCY_SPREAD
     on_time = ~lagging & (np.abs(errors) <= _LATENCY_SPREAD)
     prevails = lagging.sum() >= max(0.4 * beat_count, 3 * on_time.sum(), _SHORTEST_PASSAGE)
-    return round(lag, 3) if prevails and abs(_trend(errors[lagging])) < 0.02 else 0.0
+    return round(lag, 3) if prevails and abs(trend(errors[lagging])) < 0.02 else 0.0
 
 
-def _trend(values: Floats) -> float:
+def trend(values: Floats) -> float:
     """How far the last third lies above the first."""
     third = max(len(values) // 3, 1)
     return float(np.median(values[-third:]) - np.median(values[:third]))

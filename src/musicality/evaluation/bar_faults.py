@@ -6,13 +6,14 @@ from itertools import pairwise
 import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
-from musicality.evaluation.alignment import Alignment
+from musicality.evaluation.alignment import Alignment, trend
 from musicality.evaluation.excerpt import Excerpt
-from musicality.evaluation.findings import Fault, Finding, runs, spans_of, when, where
+from musicality.evaluation.findings import Fault, Finding, runs, spans_of, stretches, when, where
 
 # Bars are judged only if this share of the reference is tracked at one level and phase.
 _ENOUGH_IN_STEP = 0.4
 _SHORTEST_PHASE = 3
+_SWEEP_BEATS = 0.08
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,15 @@ def _prevailing_passage(alignment: Alignment, found: Bools) -> tuple[Bools, floa
         (on_half_beat & (steps == 0.5), 0.5, False),
         (found & (steps == 2), 2.0, False),
     ]
-    return max(passages, key=lambda passage: int(passage[0].sum()) * passage[1])
+    in_step, step, is_off = max(passages, key=lambda passage: int(passage[0].sum()) * passage[1])
+
+    # A drifting estimate sweeps past the beat now and then, a label further on each time.
+    grid, places = min(step, 1), alignment.places - 0.5 * is_off
+    errors = places - grid * np.round(places / grid)
+    for start, stop in stretches(in_step, bridge=1)[1:]:
+        if stop - start <= _SHORTEST_PHASE or abs(trend(errors[start:stop])) > _SWEEP_BEATS:
+            in_step[start:stop] = False
+    return in_step, step, is_off
 
 
 def _counts_in_order(positions: Ints) -> bool:
@@ -145,7 +154,6 @@ class _Phases:
         self, labels: _Labels, judged: Bools, periods: Ints, misfit: Bools, off_beat: bool
     ) -> None:
         self._labels, self._periods = labels.where(judged), periods[judged]
-        self._explained_by_meter = misfit.any()
         offsets = self._offsets = self._labels.errors % self._periods
         shortest = min(_SHORTEST_PHASE, len(offsets))
         held = [(start, stop) for start, stop in runs(offsets) if stop - start >= shortest]
@@ -165,9 +173,11 @@ class _Phases:
             if offsets[before] != offsets[start]:
                 margin = int(labels.true_meters[rows[start]])
                 around = slice(max(rows[end - 1] - margin, 0), rows[start] + margin)
-                by_meter = np.ptp(labels.true_meters[around]) or np.ptp(1 * misfit[around])
+                if np.ptp(1 * misfit[around]):
+                    continue  # A passage in the wrong meter, reported already, moved the phase.
+                meter_changes = np.ptp(labels.true_meters[around]) > 0
                 time = round(float(self._labels.times[start]), 3)
-                (self._missed_changes if by_meter else self._flips).append(time)
+                (self._missed_changes if meter_changes else self._flips).append(time)
 
         self._held = self._held_phase()
         self.blame = np.select(
@@ -182,7 +192,7 @@ class _Phases:
         if self._flips:
             text = f"Bar phase flips {when(self._flips)}"
             findings.append(Finding(Fault.PHASE_FLIP, text, spans, {"times": self._flips}))
-        if self._missed_changes and not self._explained_by_meter:
+        if self._missed_changes:
             text = f"Wrong meter: misses a change of bar length {when(self._missed_changes)}"
             findings.append(Finding(Fault.WRONG_METER, text, spans))
         return findings
@@ -210,7 +220,7 @@ class _Phases:
     def _held_finding(self, beat_count: int) -> Finding:
         offset, period, _ = self._held_offset()
         fault, beats = self._held_fault(), min(offset, period - offset) / 2
-        size = "off by one" if beats == 1 else f"off by {beats:g} beats"
+        size = "off by " + {0.5: "half a beat", 1: "one"}.get(beats, f"{beats:g} beats")
         size = "half a bar off" if fault is Fault.HALF_BAR else size
         spans = spans_of(self._labels.times, self._held)
         first, last = self._labels.index[self._held][[0, -1]]

@@ -67,9 +67,9 @@ def find_beat_faults(reference: Floats, estimate: Floats, alignment: Alignment) 
         findings.append(_off_beat_finding(reference, off_beat, alignment))
     if alignment.latency:
         findings.append(_latency_finding(reference, alignment.latency))
-    astray = closest[covered & (steps >= 2)]  # At half tempo, only an extra beat shows a miss.
-    lost = states == Fault.LOST
-    lost[covered & (steps >= 2)] = extra[astray] & (causes[astray] == Fault.LOST)
+    # Half tempo skips beats anyway, so there only an estimate on no beat shows that it is lost.
+    astray = (extra & (causes == Fault.LOST))[closest]
+    lost = np.where(steps >= 2, astray, states == Fault.LOST)
     if _is_notable(lost, costs[Fault.LOST]):
         findings.append(_lost_finding(reference, estimate, lost, covered, steps))
     added = extra & (causes == Fault.EXTRA_BEATS)
@@ -128,10 +128,12 @@ def _lost_finding(
 ) -> Finding:
     spans = spans_of(reference, lost)
     place = where(spans, lost.mean())
-    if covered[lost].mean() < 0.5:
+    if covered[lost].mean() < 0.1:
         return Finding(Fault.LOST, f"Loses the beat: no beats {place}", spans)
     text = f"Drifts or loses the beat {place}"
     true_bpm, bpm = fit_tempo(reference), fit_tempo(estimate)
     if true_bpm and bpm and (steps == 1).all() and abs(bpm / true_bpm - 1) > 0.02:
         text += f" ({bpm:.0f} BPM for {true_bpm:.0f})"
+    if _is_notable(silent := lost & ~covered, 0):
+        text += f", with no beats {where(spans_of(reference, silent), 0)}"
     return Finding(Fault.LOST, text, spans)

@@ -22,8 +22,8 @@ class Excerpt:
     def of(cls, rhythm: Rhythm, trim: bool) -> "Excerpt":
         start = int(np.searchsorted(rhythm.beats, TRIM_SECONDS)) if trim else 0
         # Bars are measured before the cut, which may leave less than a whole one.
-        columns = rhythm.beats, rhythm.positions, rhythm.counts, bar_lengths(rhythm.positions)
-        return cls(*(column[start:] for column in columns))
+        lengths = bar_lengths(rhythm.positions)[start:]
+        return cls(rhythm.beats[start:], rhythm.positions[start:], rhythm.counts[start:], lengths)
 
     def shifted(self, seconds: float) -> "Excerpt":
         return replace(self, beats=self.beats + seconds)

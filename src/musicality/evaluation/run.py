@@ -22,7 +22,14 @@ from musicality.evaluation.scores import (
     COUNT_METRICS,
     score_excerpts,
 )
-from musicality.evaluation.sources import Problems, Reference, list_tracks, read_references, some
+from musicality.evaluation.sources import (
+    Problems,
+    Reference,
+    list_tracks,
+    read_references,
+    some,
+    without_estimates,
+)
 from musicality.evaluation.systems import (
     Estimates,
     Files,
@@ -67,7 +74,8 @@ def evaluate(
     ReadOptions(**reference_options or {})  # A bad option is the caller's fault, not each file's.
     ReadOptions(**estimate_options or {})
     pattern = _compile(tag_pattern)
-    tracks = list_tracks(path)
+    paths = name_systems(estimates)
+    tracks = without_estimates(list_tracks(path), path, paths.values())
     references = read_references(
         path,
         tracks,
@@ -77,7 +85,6 @@ def evaluate(
         problems=problems,
     )
     # All are opened before any is run, so that a mistyped path fails at once.
-    paths = name_systems(estimates)
     lone = not os.path.isdir(path)
     sources = {
         name: Model(each) if is_model(each) else Files(each, tracks, lone, estimate_options or {})

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,16 +12,17 @@ import numpy as np
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets import Track, open_dataset
 from musicality.datasets.layout import ANNOTATIONS
+from musicality.datasets.settings import SETTINGS_FILE
 from musicality.datasets.splits import read_part
-from musicality.datasets.track import COUNTS_SUFFIX, _with_counts
+from musicality.datasets.track import COUNTS_SUFFIX
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.evaluation.pairing import track_names
-from musicality.formats import read_beats
 from musicality.rhythm import Rhythm
 
 ReadOptions = Mapping[str, Any]
 # Matching compares every pair of events within 70 ms, so its cost is bounded by their density.
 MAX_BEATS_PER_SECOND = 120
+_SIGNS_OF_A_DATASET = ("tracks", "audio", SETTINGS_FILE)
 
 
 @dataclass(frozen=True)
@@ -43,20 +44,38 @@ class Problems:
 
 def list_tracks(path: Path) -> list[Track]:
     """The annotations in a folder of any layout, or the one that `path` is."""
-    if os.path.isdir(path):
-        return [track for track in open_dataset(path).tracks if track.annotation]
     if not os.path.exists(path):
         raise MusicalityError(f"{path}: no such file or folder")
-    if path.parent.name == ANNOTATIONS:
-        dataset = open_dataset(path.parent.parent)
-        if own := [track for track in dataset.tracks if track.annotation == path]:
+    # Part of a dataset is opened through the dataset, which knows its audio and settings.
+    folder = path if os.path.isdir(path) else path.parent
+    signs = (os.path.exists(folder.parent / name) for name in _SIGNS_OF_A_DATASET)
+    if folder.name == ANNOTATIONS and any(signs):
+        tracks = open_dataset(folder.parent).tracks
+        if own := [
+            each for each in tracks if each.annotation and each.annotation.is_relative_to(path)
+        ]:
             return own
+    if folder is path:
+        return [track for track in open_dataset(path).tracks if track.annotation]
     counts = path.with_suffix(COUNTS_SUFFIX)
     return [Track(path.stem, _audio_beside(path), path, counts if os.path.isfile(counts) else None)]
 
 
+def without_estimates(tracks: list[Track], path: Path, estimates: Iterable[Path]) -> list[Track]:
+    """Leave out what lies in a folder of estimates that is kept inside the reference's folder."""
+    root = path.resolve()
+    within = [each.resolve() for each in estimates if root in each.resolve().parents]
+    folders = [path / each.relative_to(root) for each in within if each.is_dir()]
+    rest = [
+        track
+        for track in tracks
+        if not any(track.annotation and track.annotation.is_relative_to(each) for each in folders)
+    ]
+    return rest or tracks
+
+
 def read_track(track: Track, options: ReadOptions) -> Rhythm:
-    rhythm = _read_with(track, options)
+    rhythm = track.read(**options)
     beats, limit = rhythm.beats, MAX_BEATS_PER_SECOND
     if len(crowded := np.flatnonzero(beats[limit:] - beats[:-limit] < 1)):
         raise MusicalityError(
@@ -111,15 +130,6 @@ def read_references(
 def some(names: list[str], limit: int = 20) -> str:
     rest = f" and {len(names) - limit} more" if len(names) > limit else ""
     return ", ".join(names[:limit]) + rest
-
-
-def _read_with(track: Track, options: ReadOptions) -> Rhythm:
-    """`track.read()`, with the user's options over the dataset's own settings."""
-    if not options or track.annotation is None or track._rival:
-        return track.read()
-    column = "counts" if track._column == "counts" and not track._counts else None
-    rhythm = read_beats(track.annotation, **{"column": column, **options})
-    return _with_counts(rhythm, track._counts) if track._counts else rhythm
 
 
 def _tags_in(name: str, pattern: re.Pattern[str] | None) -> list[str]:

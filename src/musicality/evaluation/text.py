@@ -68,6 +68,8 @@ def _means(systems: Data, count: int) -> list[str]:
         for metric, label in LABELS.items()
         if metric in HEADLINE[:3] or any(system["n"][metric] for system in systems.values())
     ]
+    lags = [system["timing"]["median_ms"] for system in systems.values()]
+    rows.append(["Median lag", *("n/a" if lag is None else f"{round(lag):+d} ms" for lag in lags)])
     return _table(["Mean [95% interval]" if count > 1 else "Score", *systems], rows)
 
 
@@ -98,7 +100,7 @@ def _budget(name: str, system: Data) -> list[str]:
         ]
         for entry in system["error_budget"]
     ]
-    title = f"Score lost by {name}, which gets {system['right']} of {system['n']['beat_f']} right"
+    title = f"Score lost by {name} (no fault on {system['right']} of {system['n']['beat_f']})"
     heading = ["Fault", "Tracks", *(LABELS[metric] for metric in metrics), "Look at"]
     return [title, *_table(heading, rows)] if rows else []
 

@@ -74,7 +74,7 @@ function showBudgets() {
     const headings = ["Fault", "Tracks", ...headline.map((metric) => data.labels[metric]), "Look at"];
     fill(byId("budgets"), {}, [
       html("h3", {}, system.name, " ",
-        html("span", { class: "soft" }, `gets ${system.right} of ${plural(system.n.beat_f, "track")} right`)),
+        html("span", { class: "soft" }, `no fault on ${system.right} of ${plural(system.n.beat_f, "track")}`)),
       rows.length > 0 && html("div", { class: "scroll" }, fillTable(html("table"), headings, rows)),
     ]);
   });
@@ -119,12 +119,11 @@ function offsetHistograms(what, bySize) {
 
 function showHistograms() {
   for (const system of data.systems.filter((each) => each.timing.median_ms != null)) {
-    fill(byId("histograms"), {}, [
+    byId("histograms").append(html("div", {},
       html("h3", {}, system.name),
       html("div", { class: "cards" }, timingHistogram(system.timing),
         offsetHistograms("Bars", system.position_offsets),
-        offsetHistograms("Counts", system.count_offsets)),
-    ]);
+        offsetHistograms("Counts", system.count_offsets))));
   }
 }
 

@@ -68,7 +68,7 @@ function drawTimeline(lanes, start, seconds) {
     .map((time) => svg("line", { class: "guide", x1: x(time), x2: x(time), y1: laneHeight - 4, y2: height }));
   const step = [1, 2, 5, 10, 30, 60].find((each) => seconds / each <= 20) ?? Math.ceil(seconds / 20);
   const ticks = [];
-  for (let time = Math.ceil(start / step) * step; time < view.end; time += step) {
+  for (let time = Math.ceil(start / step) * step; time < view.end - step / 4; time += step) {
     ticks.push(svg("text", { x: x(time), y: height + 15 }, `${time} s`));
   }
   return svg("svg", { class: "timeline", viewBox: `0 0 ${width} ${height + axis}`, role: "img",

@@ -1,0 +1,92 @@
+"""The HTML report, opened in Chromium."""
+
+import json
+import shutil
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
+pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
+MARKUP = "<img src=x onerror=alert(1)> $data &amp;"
+TAG = "</script><script>alert(2)</script><!--"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=CHROMIUM)
+
+
+@pytest.fixture
+def open_report(browser, command, tmp_path):
+    """Opens a run's report, which must raise no error and ask for no other file."""
+    page, complaints = browser.new_page(offline=True), []
+    report = tmp_path / "report.html"
+    page.on("pageerror", complaints.append)
+    page.on("console", lambda message: complaints.append(message.text))
+    page.on("request", lambda sent: sent.url != report.as_uri() and complaints.append(sent.url))
+
+    def run(*args):
+        assert command(*args, "--report", report).exit_code == 0
+        page.goto(report.as_uri())
+        return page
+
+    yield run
+    page.close()
+    assert complaints == []
+
+
+def test_compare_sort_filter_and_open_a_timeline(open_report, save, steady):
+    estimates = {"10": steady(first=3), "2": steady(240, beats=128), "alpha": steady()}
+    for name, estimate in estimates.items():
+        save(f"ref/{name}.beats", steady())
+        save(f"mine/{name}.beats", estimate)
+    page = open_report("ref", "mine", "ref")
+    expect(page.locator("#means tbody tr").first).to_contain_text("0.888")
+    expect(page.locator("#differences")).to_contain_text("lower on 1, of 3")
+    expect(page.locator("#histograms figure")).to_have_count(4)
+
+    names = page.locator("tr.track td:first-child")
+    page.locator("#system-filter").select_option(label="mine")
+    expect(names).to_have_text(["2", "10", "alpha"])
+    heading = page.locator("#track-table th", has_text="Downbeat F")
+    heading.click()
+    expect(names).to_have_text(["10", "2", "alpha"])
+    heading.click()
+    expect(names).to_have_text(["alpha", "2", "10"])
+
+    page.locator("#budgets button", has_text="Double tempo").click()
+    expect(names).to_have_text(["2"])
+    names.click()
+    # After the first 5 s: the reference's 54 beats, hit by both systems, and 55 between them.
+    expect(page.locator(".timeline g.true")).to_have_count(54)
+    expect(page.locator(".timeline g.hit, .timeline g.mislabelled")).to_have_count(108)
+    expect(page.locator(".timeline g.miss")).to_have_count(55)
+    page.get_by_role("button", name="Zoom in").click()
+    expect(page.locator(".timeline g.true")).to_have_count(22)
+
+
+def test_names_and_tags_stay_text(open_report, save, steady):
+    save(f"ref/{MARKUP}.beats", steady())
+    save(f"ref/{MARKUP}.meta.json", json.dumps({"version": 1, "tags": [TAG]}))
+    save(f"<b>mine/{MARKUP}.beats", steady())
+    page = open_report("ref", "<b>mine")
+    expect(page.locator("tr.track td").first).to_have_text(MARKUP)
+    expect(page.locator("#groups")).to_contain_text(TAG)
+    expect(page.locator("#means th").last).to_have_text("<b>mine")
+    expect(page.locator("img")).to_have_count(0)
+
+
+def test_a_long_track_opens_at_its_fault(open_report, save, steady):
+    save("ref.beats", steady(beats=8000))
+    save("est.beats", steady(beats=7000))
+    page = open_report("ref.beats", "est.beats")
+    expect(page.locator(".timeline")).to_contain_text("3500 s")
+    assert page.locator(".timeline g").count() < 200
+
+
+def test_nothing_to_score(open_report, save):
+    save("empty.beats", "")
+    page = open_report("empty.beats", "empty.beats")
+    expect(page.locator("tr.track")).to_contain_text("Not scored: the annotation has no beats")
