@@ -8,9 +8,10 @@ import numpy as np
 import pytest
 
 IMPORTS = """
-  const names = ["beats/grid", "beats/edits", "beats/numbering", "beats/taps", "beats/differences",
-                 "sound/sound", "sound/player"];
-  const m = Object.assign({}, ...await Promise.all(names.map((name) => import(`/static/${name}.js`))));
+  const names = ["beats/grid", "beats/edits", "beats/numbering", "beats/taps",
+                 "beats/differences", "sound/sound", "sound/player"];
+  const modules = await Promise.all(names.map((name) => import(`/static/${name}.js`)));
+  const m = Object.assign({}, ...modules);
 """
 
 
@@ -33,7 +34,8 @@ def run(scripts, expression, b=None):
     return scripts.evaluate(
         f"""async (b) => {{ {IMPORTS} const n = b?.length;
           try {{ return await ({expression}); }}
-          catch (error) {{ if (error instanceof m.Refusal) return error.message; throw error; }} }}""",
+          catch (error) {{ if (error instanceof m.Refusal) return error.message; throw error; }}
+        }}""",
         b,
     )
 
@@ -96,6 +98,8 @@ def test_positions_after_an_edit(scripts, before, edit, after):
         ("m.markOne(m.markOne(b, 1, m.EIGHT), 13, m.EIGHT)", "8 12345678 1234 1234"),
         ("m.markOne(b, 3, m.EIGHT)", "678 12345678 123456"),
         ("m.markOne(b, 2, m.BAR)", "78 12345678 1234567"),
+        ("m.markOne(b, 11, m.BAR, 'onward')", "8 12345678 12 123456"),
+        ("m.markOne(b, 4, m.BAR, 'onward')", "8 123 1234 12345678 1"),
         ("m.addBeat(b, 0.5)", "78 12345678 12345678"),
         ("m.addBeat(m.deleteBeat(b, 9), 5.5)", "8 12345678 12345678"),
         ("m.halveTempo(b, 0, n)", "12345678"),
@@ -153,7 +157,7 @@ def test_pauses_and_ends_bound_the_moves(scripts):
 def test_any_run_of_edits_leaves_beats_that_can_be_saved(scripts):
     fuzz = """(() => {
       let seed = 1;
-      const random = (below) => Math.floor((seed = (seed * 48271) % 2147483647) / 2147483647 * below);
+      const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
       for (let step = 0, beats = b; step < 3000; step++) {
         if (step % 12 === 0 || !beats.length) beats = b;
         const [from, to] = [random(beats.length), random(beats.length) + 1].sort((x, y) => x - y);
@@ -171,7 +175,7 @@ def test_any_run_of_edits_leaves_beats_that_can_be_saved(scripts):
           && [beat.position, beat.count].every((label) => Number.isInteger(label) && label >= 0)
           && (!beat.mark || beat.position === 1) && (beat.count !== 1 || beat.position === 1);
         if (!beats.every(sound) || JSON.stringify(before) !== kept) {
-          return `step ${step}: ${edit} from ${from} to ${to}: ${kept} gave ${JSON.stringify(beats)}`;
+          return `${edit} from ${from} to ${to}: ${kept} gave ${JSON.stringify(beats)}`;
         }
       }
       return "sound";
@@ -211,7 +215,7 @@ def test_differences_are_found_by_kind(scripts):
 
 def test_snapping_finds_a_hit_and_leaves_silence_alone(scripts):
     snapped = """(() => {
-      const hit = (_, i) => (i < 32000 ? 0 : 20000 * Math.sin(i * 0.9) * Math.exp((32000 - i) / 1000));
+      const hit = (_, i) => (i < 32000 ? 0 : 2e4 * Math.sin(i) * Math.exp((32000 - i) / 1000));
       const sound = new m.Sound(Int16Array.from({ length: 96000 }, hit), 32000);
       return [0.96, 1.05, 2].map((time) => sound.snap(time));
     })()"""
@@ -226,7 +230,10 @@ def played(scripts, samples, beats, settings):
       const sound = new m.Sound(Int16Array.from({{ length: 96000 }}, (_, i) => {samples}), 32000);
       const player = new m.Player(sound, () => b, context);
       const merger = new ChannelMergerNode(context, {{ numberOfInputs: 2 }});
-      [player.music, player.clicks].forEach((node, side) => {{ node.disconnect(); node.connect(merger, 0, side); }});
+      [player.music, player.clicks].forEach((node, side) => {{
+        node.disconnect();
+        node.connect(merger, 0, side);
+      }});
       merger.connect(context.destination);
       player.set({settings});
       player.time = () => 0;

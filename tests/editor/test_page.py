@@ -107,7 +107,7 @@ def test_fixing_by_pointer_and_downloading(open_tab, address, folder):
     assert saved(tab, folder).read() != rhythm
 
 
-# Presses the pad 80 ms after each beat reaches the ear, however late a busy machine runs the script.
+# Presses the pad 80 ms after each beat reaches the ear, however late the script gets to run.
 TAP_LATE = """async () => {
   const { Player } = await import("/static/sound/player.js");
   const { play } = Player.prototype;
@@ -178,6 +178,9 @@ def test_two_tabs_on_one_song_get_a_conflict(open_tab, address, folder):
     press(second, "h")
     expect(second.get_by_role("alert")).to_contain_text("changed in another tab")
     assert saved(first, folder).read().tempo == pytest.approx(240)
+
+    first.reload()
+    expect(first.locator("#tempo")).to_have_text("240.0")
 
     second.get_by_role("button", name="Keep mine").click()
     assert saved(second, folder).read().tempo == pytest.approx(60)

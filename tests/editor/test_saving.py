@@ -50,6 +50,14 @@ def test_an_annotation_beside_the_audio_opens_and_is_not_overwritten(client, fol
     assert (folder / "song.beats").read_text() == "0.5\t4\n1.0\t1\n"
 
 
+def test_a_song_moved_to_a_subfolder_keeps_its_one_annotation(client, folder):
+    save(client, content_of())
+    (folder / "tango").mkdir()
+    (folder / "song.wav").rename(folder / "tango" / "song.wav")
+    save(client, content_of(OFF_BEAT), song=f"/api/songs/{key_of('tango/song')}")
+    assert stored(folder).read() == OFF_BEAT
+
+
 def test_a_second_persons_annotation_sits_beside_the_first(client, folder):
     save(client, content_of(annotator="Ann", artist="Band", notes="mine"))
     theirs = client.get(f"{SONG}?person=Bo").json()["content"]

@@ -1,1 +1,1 @@
-"""The server and the page behind `musicality annotate`. Nothing here is public: see docs/editor.md."""
+"""The server and the page of `musicality annotate`. None of it is public; see docs/editor.md."""

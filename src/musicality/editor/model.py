@@ -1,4 +1,4 @@
-"""The tracker as the editor uses it: the network runs once a song, the decoder as often as asked."""
+"""The tracker as the editor uses it: the network runs once a song, the decoder at each mark."""
 
 from functools import lru_cache
 from pathlib import Path

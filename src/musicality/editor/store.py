@@ -6,7 +6,7 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from musicality.datasets import open_dataset, save_annotation
+from musicality.datasets import Track, open_dataset, save_annotation
 from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.settings import stored_column
@@ -15,7 +15,7 @@ from musicality.datasets.track import COUNTS_SUFFIX
 from musicality.datasets.walk import folded
 from musicality.editor import versions
 from musicality.editor.songs import Songs, key_of
-from musicality.editor.wire import Json, annotation_from_json, annotation_to_json
+from musicality.editor.wire import Json, annotation_from_json, annotation_to_json, understood
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.rhythm import Rhythm
 
@@ -40,15 +40,17 @@ class Store:
         self._songs = songs
         self._lock = threading.Lock()
         self._last_saves: dict[tuple[str, str | None], tuple[Writer, str]] = {}
+        self._ids: dict[tuple[str, str | None], str] = {}
         # An annotation is three files. A kill between them leaves the journal, which has them all.
         if unfinished := read_stored(songs.own(_JOURNAL)):
-            self._write(unfinished["id"], unfinished["person"], unfinished["content"])
+            with understood():
+                self._write(unfinished["id"], unfinished["person"], unfinished["content"])
 
     def read(self, key: str, person: str | None) -> Json:
         """The annotation and its `revision`, which a save must quote."""
         with self._lock:
             content = self._content(key, person)
-            revision = self._revision(self._songs.find(key).id, person)
+            revision = self._revision(self._id(key, person), person)
         return {"content": content, "revision": revision}
 
     def save(
@@ -56,7 +58,7 @@ class Store:
     ) -> str:
         """Save `content`, which was made from `revision`, and return the new revision."""
         content = annotation_to_json(*annotation_from_json(content))
-        id = self._songs.find(key).id
+        id = self._id(key, person)
         with self._lock:
             current = self._revision(id, person)
             last_writer, last_revision = self._last_saves.get((id, person), (writer, None))
@@ -78,22 +80,38 @@ class Store:
 
     def earlier(self, key: str, person: str | None) -> list[int]:
         """When each kept version was saved, in microseconds since 1970."""
-        return versions.stamps(self._versions(self._songs.find(key).id, person))
+        return versions.stamps(self._versions(self._id(key, person), person))
 
     def read_earlier(self, key: str, person: str | None, stamp: int) -> Json:
-        folder = versions.locate(self._versions(self._songs.find(key).id, person), stamp)
+        folder = versions.locate(self._versions(self._id(key, person), person), stamp)
         for track in open_dataset(folder, column=stored_column(self._songs.folder)).tracks:
             return annotation_to_json(track.read(), track.meta)
         raise MusicalityError("that version has no beats")
 
     def _content(self, key: str, person: str | None) -> Json:
-        self._check(person)
-        track = self._songs.fresh(key, person)
-        self._files(track.id, person)
+        track = self._look_up(key, person)
         if track.annotation:
             return annotation_to_json(track.read(), track.meta)
         meta = replace(track.meta, annotator=person, notes="", extra={}) if person else track.meta
         return annotation_to_json(Rhythm(), meta) | {"state": "new"}
+
+    def _id(self, key: str, person: str | None) -> str:
+        """The name that the annotation is saved under."""
+        if (key, person) not in self._ids:
+            self._look_up(key, person)
+        return self._ids[key, person]
+
+    def _look_up(self, key: str, person: str | None) -> Track:
+        self._check(person)
+        track = self._songs.fresh(key, person)
+        id, file = track.id, track.annotation
+        # If the audio was moved or renamed, a file under its new id would rival the old one.
+        home = self._songs.folder / ANNOTATIONS / (person or "")
+        ours = file and file.suffix == ".beats" and not file.is_relative_to(home / BEAT_THIS)
+        if file and ours and file.is_relative_to(home):
+            id = file.relative_to(home).with_suffix("").as_posix()
+        self._ids[key, person] = id
+        return track
 
     def _write(self, id: str, person: str | None, content: Json) -> None:
         self._files(id, person)

@@ -1,5 +1,6 @@
 """Copies of an annotation's files from before each save."""
 
+import itertools
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,8 +23,7 @@ def keep(folder: Path, files: Sequence[Path]) -> None:
     stamp = max(written, max(stamps(folder), default=0) + 1)
     for file in present:
         write_atomically(folder / str(stamp) / file.name, file.read_bytes())
-    kept = stamps(folder)
-    for old, successor in zip(kept[1:-RECENT], kept[2:], strict=False):
+    for old, successor in itertools.pairwise(stamps(folder)[1 : 1 - RECENT]):
         if successor - old < SETTLED_SECONDS * 10**6:
             shutil.rmtree(folder / str(old), ignore_errors=True)
 

@@ -1,18 +1,21 @@
 // What the browser remembers. Its storage may be full or forbidden, and the editor works without.
 
-export function recall(name) {
+export const BROWSER = "localStorage";
+export const THIS_TAB = "sessionStorage";
+
+export function recall(name, place = BROWSER) {
   try {
-    return JSON.parse(localStorage.getItem(`musicality.1.${name}`));
+    return JSON.parse(window[place].getItem(`musicality.1.${name}`));
   } catch {
     return null;
   }
 }
 
 /** Returns whether it was stored. A `value` of null forgets. */
-export function remember(name, value) {
+export function remember(name, value, place = BROWSER) {
   try {
-    if (value === null) localStorage.removeItem(`musicality.1.${name}`);
-    else localStorage.setItem(`musicality.1.${name}`, JSON.stringify(value));
+    if (value === null) window[place].removeItem(`musicality.1.${name}`);
+    else window[place].setItem(`musicality.1.${name}`, JSON.stringify(value));
     return true;
   } catch {
     return false;

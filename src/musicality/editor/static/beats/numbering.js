@@ -85,6 +85,10 @@ export function withCounts(beats, from, to, ones) {
       ?? all.findLast((bar) => starts.has(bar.start));
     const barsAfter = all.indexOf(bars[0]) - all.indexOf(anchor);
     counted = mod(barsAfter * bars[0].meter, countLength(bars[0].meter));
+    // A count may restart early, but it never skips a number.
+    const before = beats[bars[0].start - 1];
+    const joins = before?.count && first.position === 1 && !followsPause(beats, bars[0].start);
+    if (joins && before.count !== counted) counted = 0;
   }
   for (const bar of bars) {
     const length = countLength(bar.meter);

@@ -4,6 +4,7 @@ import { requestJson, songLink } from "../api.js";
 import { byId, element, plural } from "../dom.js";
 
 const ROWS_AT_A_TIME = 100;
+const FIRST_POLL_MS = 200; // The tempo of a song that was just saved is known by then.
 const POLL_MS = 1500;
 
 const collator = new Intl.Collator(undefined, { numeric: true });
@@ -51,6 +52,7 @@ export async function refreshList(rescan) {
   clearTimeout(timer);
   const ticket = ++latest;
   let again = true;
+  let wait = POLL_MS;
   try {
     const answer = await requestJson(rescan ? "?rescan" : "");
     if (ticket !== latest) return;
@@ -58,13 +60,14 @@ export async function refreshList(rescan) {
     listing.songs.sort((a, b) => collator.compare(a.id, b.id));
     for (const song of listing.songs) song.words = plain([song.id, song.artist, song.song, song.tags].join(" "));
     again = listing.busy;
+    if (rescan) wait = FIRST_POLL_MS;
     rescan = false;
     drawHeading();
     drawRows();
   } catch (error) {
     byId("progress").textContent = `Cannot list the songs: ${error.message}`;
   }
-  if (again && !byId("list").hidden) timer = setTimeout(() => refreshList(rescan), POLL_MS);
+  if (again && !byId("list").hidden) timer = setTimeout(() => refreshList(rescan), wait);
 }
 
 function drawHeading() {

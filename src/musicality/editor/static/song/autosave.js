@@ -2,7 +2,7 @@
 
 import { byId, setText, toast } from "../dom.js";
 
-const RESTING = { new: "Not annotated yet", suggested: "Saved · the model’s suggestion, not checked yet" };
+const RESTING = { new: "Not annotated yet", suggested: "Saved · not checked yet" };
 
 export function autosave(annotation, saver, signal) {
   const show = () => showStatus(annotation, saver);

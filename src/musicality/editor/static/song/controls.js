@@ -61,7 +61,8 @@ function showState(editor) {
   byId("loop").ariaPressed = Boolean(player.loop);
   byId("speed").value = player.speed;
   setText(byId("tempo"), tempoOf(beats.slice(from, to))?.toFixed(1) ?? "–");
-  setText(byId("scope"), passage ? `${plural(to - from, "beat")} from ${clock(passage[0])}` : "the whole song");
+  setText(byId("scope"), passage ? `${plural(to - from, "beat")} selected` : "Drag over the waveform to select a passage");
+  setText(byId("reach"), passage ? "Passage" : "Whole song");
   byId("deselect").hidden = !passage;
   byId("clear").firstChild.textContent = passage ? "Clear passage" : "Clear all";
   const bars = barsOf(beats).filter((bar) => bar.length && bar.end > from && bar.start < to);

@@ -11,7 +11,8 @@ const sameBeats = (a, b) => JSON.stringify(a) === JSON.stringify(b);
 
 function apply(editor, beats, done, unchanged = "That changes nothing.") {
   if (sameBeats(beats, editor.beats)) throw new Refusal(unchanged);
-  editor.annotation.edit(beats);
+  // An emptied song waits to be tapped. Checked, it would teach the model that it has no beat.
+  editor.annotation.edit(beats, { state: beats.length ? "checked" : "suggested" });
   toast(done);
 }
 

@@ -1,7 +1,7 @@
 // Saving as the user works. Until the server has an edit, the browser keeps it as a draft.
 
 import { requestJson } from "../api.js";
-import { recall, remember } from "../storage.js";
+import { BROWSER, THIS_TAB, recall, remember } from "../storage.js";
 
 const DELAY_MS = 250;
 const RETRY_MS = 1000;
@@ -12,7 +12,7 @@ const KEEPALIVE_BYTES = 60_000; // Browsers let a closing tab send 64 KiB.
 export class Saver extends EventTarget {
   status = "saved";
   cause = "";
-  /** Whether the unsaved edits would outlive the tab. */
+  /** Whether the browser has stored the unsaved edits. */
   hasDraft = false;
   #writer = crypto.getRandomValues(new Uint32Array(3)).join("-");
   #serial = 0;
@@ -28,7 +28,7 @@ export class Saver extends EventTarget {
 
   /** Take up the edits that a closed tab could not save, and return them; else null. */
   resumeDraft() {
-    const draft = recall(this.draftName);
+    const draft = recall(this.draftName, THIS_TAB) ?? recall(this.draftName);
     if (!draft) return null;
     this.revision = draft.revision;
     this.save(draft.content);
@@ -62,7 +62,7 @@ export class Saver extends EventTarget {
 
   discard() {
     this.#content = null;
-    remember(this.draftName, null);
+    for (const place of [BROWSER, THIS_TAB]) remember(this.draftName, null, place);
     this.#report("saved");
   }
 
@@ -75,10 +75,17 @@ export class Saver extends EventTarget {
     }, milliseconds);
   }
 
+  /** Edits that lost a conflict stay with their tab, or the tab that won would take them up. */
+  #keepDraft() {
+    const place = this.status === "conflict" ? THIS_TAB : BROWSER;
+    this.hasDraft = remember(this.draftName, { revision: this.revision, content: this.#content }, place);
+    if (place === BROWSER) remember(this.draftName, null, THIS_TAB);
+  }
+
   async #send() {
     const content = this.#content;
     if (!content) return;
-    this.hasDraft = remember(this.draftName, { revision: this.revision, content });
+    this.#keepDraft();
     if (this.status === "conflict") return;
     const serial = ++this.#serial;
     const body = JSON.stringify({ content, revision: this.revision, writer: this.#writer, serial });
@@ -94,6 +101,10 @@ export class Saver extends EventTarget {
       if (serial !== this.#serial) return;
       this.#report(error.status === 409 ? "conflict" : "failed", error.message);
       if (this.status === "failed") this.#later(RETRY_MS);
+      else {
+        remember(this.draftName, null);
+        this.#keepDraft();
+      }
     } finally {
       if (serial === this.#serial) this.#sending = false;
     }

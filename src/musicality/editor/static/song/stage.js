@@ -17,7 +17,7 @@ export function showStage({ beats }, time) {
   setText(byId("clock"), clock(time, 1));
   setText(byId("bar"), (beat?.position && bar.number) || "–");
   setText(byId("count"), number || (beat ? "•" : "–"));
-  byId("count").className = accent;
+  byId("count").className = beat ? accent : "idle";
 
   const cycle = counting ? countLength(bar.meter) : bar?.meter ?? 4;
   const length = Math.min(16, Math.max(cycle, number));

@@ -4,6 +4,8 @@ const BIN_SAMPLES = 64;
 const BASS_HZ = 200;
 const SNAP_SECONDS = 0.07;
 const RISE_BINS = 8;
+// In log units. Weaker rises are everywhere in strings and brushes, and scatter taps further.
+const LEAST_RISE = 1.1;
 
 export class Sound {
   /** `samples` is one channel of 16-bit audio. */
@@ -54,7 +56,7 @@ export class Sound {
   snap(time) {
     const reach = Math.round(SNAP_SECONDS / this.binSeconds);
     const centre = Math.round(time / this.binSeconds);
-    let [best, bestScore] = [time, 0.3];
+    let [best, bestScore] = [time, LEAST_RISE];
     for (let bin = Math.max(0, centre - reach); bin <= centre + reach; bin++) {
       const rise = this.#rise(this.treble, bin) + this.#rise(this.outlines.peak[0], bin);
       const score = rise * (1 - 0.5 * ((bin - centre) / reach) ** 2);

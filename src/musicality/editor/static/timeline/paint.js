@@ -20,16 +20,16 @@ export function paint(surface, editor, time) {
   paintRuler(surface, view);
   surface.waveform(editor.sound, view.start, view.pixelsPerSecond, y.wave + 2, y.counts - 4);
   paintBars(surface, view, beats, y);
+  paintBeatLines(surface, view, beats, y);
+  surface.line(colours.text, view.x(time), 0, y.counts, 2);
+  paintBeatNumbers(surface, view, beats, y, editor.current());
   paintCounts(surface, view, beats, y);
-  paintBeats(surface, view, beats, y, editor.current());
   paintModel(surface, view, editor, y);
   if (editor.passage) {
     const [left, right] = editor.passage.map((edge) => view.x(edge));
     surface.box(`${colours.accent}22`, left, LANES.ruler, right - left, y.model - LANES.ruler);
     surface.box(`${colours.accent}${editor.player.loop ? "aa" : "55"}`, left, 0, right - left, LANES.ruler);
   }
-  surface.line(colours.text, view.x(time), 0, y.beats, 2);
-  surface.line(colours.text, view.x(time), y.wave, y.counts, 2);
   surface.box(colours.text, view.x(time) - 5, 0, 10, 9, [0, 0, 5, 5]);
 }
 
@@ -67,17 +67,24 @@ function paintBars(surface, view, beats, y) {
   }
 }
 
-function paintBeats(surface, view, beats, y, current) {
+function paintBeatLines(surface, view, beats, y) {
+  const { from, to, spacing } = visible(view, beats);
+  const top = y.beats + LANES.beats / 2;
+  const [oneColour, oneWidth] = spacing > BADGE ? [colours.bar, 2] : [`${colours.bar}99`, 1];
+  for (const { time, position } of beats.slice(from, to)) {
+    if (position === 1 && spacing > 1.5) surface.line(oneColour, view.x(time), top, y.counts, oneWidth);
+    else if (spacing > 7) surface.line(`${colours.text}55`, view.x(time), top, y.counts);
+  }
+}
+
+/** A round badge for each beat that has room; a square one where a person marked a 1. */
+function paintBeatNumbers(surface, view, beats, y, current) {
   const { from, to, spacing } = visible(view, beats);
   const middle = y.beats + LANES.beats / 2;
   for (let index = from; index < to; index++) {
     const { time, position, mark } = beats[index];
     const [x, isOne] = [view.x(time), position === 1];
-    const roomy = spacing > BADGE + 2;
-    if (spacing > (isOne ? 1.5 : 7)) {
-      surface.line(isOne ? `${colours.bar}${roomy ? "ff" : "99"}` : `${colours.text}55`, x, middle, y.counts, isOne && roomy ? 2 : 1);
-    }
-    if (!roomy && !mark && index !== current && !(isOne && spacing > 9)) continue;
+    if (spacing < (isOne ? 9 : BADGE + 2) && !mark && index !== current) continue;
     if (index === current) surface.box(colours.text, x - 14, middle - 14, 28, 28, mark ? 8 : 14);
     if (index === current) surface.box(colours.well, x - 12.5, middle - 12.5, 25, 25, mark ? 6.5 : 12.5);
     const colour = mark === EIGHT ? colours.count : isOne ? colours.bar : colours.hover;

@@ -6,7 +6,7 @@ const MARGIN_PIXELS = 18; // So that a beat at either end shows its whole number
 export class View {
   /** The second at the left edge. */
   start = -Infinity;
-  pixelsPerSecond = 110;
+  pixelsPerSecond = innerWidth > 720 ? 110 : 70;
   width = 1000;
   /** Whether the view goes along with playback. Scrolling by hand stops that until the next move. */
   following = true;
