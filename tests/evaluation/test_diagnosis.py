@@ -146,6 +146,17 @@ def test_faults_in_part_of_a_track_come_with_their_times(steady):
     assert "no beats at 40.0-50.0 s" in findings["lost"]["text"]
 
 
+def test_half_tempo_that_is_held_loosely_is_still_named(steady):
+    _, findings = examine(Rhythm(steady(120).beats), Rhythm(steady(57, beats=30).beats))
+    assert set(findings) == {"half_tempo", "lost"}
+
+
+def test_a_few_wrong_beats_are_not_called_no_beats(steady):
+    verdict, _ = examine(Rhythm(steady().beats), Rhythm(steady(137, beats=16, start=24).beats))
+    assert verdict.startswith("Drifts or loses the beat")
+    assert "with no beats at 5.2-23.2" in verdict
+
+
 def test_every_flip_is_timed(steady):
     truth = steady(beats=BEATS, start=0)
     swapped = (truth.beats >= 20) & (truth.beats < 31)

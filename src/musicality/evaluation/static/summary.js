@@ -108,13 +108,13 @@ function timingHistogram({ median_ms: median, edges_ms: edges, histogram: counts
     return { count, right, name: `${centre} ms`, tick: centre % 50 === 0 && String(centre) };
   });
   const lag = `${Math.abs(median).toFixed(0)} ms ${median < 0 ? "early" : "late"}`;
-  return histogram(`Timing in ms, median ${lag}`, bins, 12, false);
+  return histogram(`Timing in ms, median ${lag}`, bins, 9, false);
 }
 
 function offsetHistograms(what, bySize) {
   return Object.entries(bySize).map(([size, counts]) => histogram(`${what} of ${size}`,
     counts.map((count, offset) => ({ count, right: !offset, name: `offset ${offset}`, tick: String(offset) })),
-    32, true));
+    30, true));
 }
 
 function showHistograms() {
