@@ -62,6 +62,12 @@ def test_versions_of_a_song_stay_together_across_artists(make):
     assert all(songs) and songs[0].isdisjoint(songs[1])
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_three_songs_fill_three_parts(make, seed):
+    tracks = open_dataset(add(make, x={}, y={}, z={})).tracks
+    assert [len(ids) for ids in extend(Splits(seed=seed), tracks).parts.values()] == [1, 1, 1]
+
+
 def test_by_song_may_part_an_artist(make):
     metas = {f"t{n}": {"artist": "A", "song": f"S{n}"} for n in range(20)}
     tracks = open_dataset(add(make, **metas)).tracks

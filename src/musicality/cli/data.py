@@ -161,8 +161,7 @@ def split_(folder: Path, shares: dict[str, float], reset: bool, **options: Any) 
         count = len(ids.intersection(members))
         click.echo(f"{part}\t{count}")
         if not count and splits.shares.get(part):
-            advice = "give it a larger share or try another --seed, with --reset"
-            click.echo(f"Warning: no track fell in '{part}'; {advice}", err=True)
+            click.echo(f"Warning: too few artists or songs to give '{part}' any", err=True)
 
 
 def _open(folder: Path, **options: Any) -> Dataset:

@@ -3,7 +3,7 @@
 import hashlib
 import math
 import warnings
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -52,6 +52,7 @@ def assign(group: str, shares: Mapping[str, float], seed: int = 0) -> str:
 def extend(splits: Splits, tracks: Iterable[Track]) -> Splits:
     """Place each new track with its relatives, or else by `assign`. No placed track moves."""
     placed = {id: part for part, ids in splits.parts.items() for id in ids}
+    new_families = []
     for family in _families(tracks, splits.by):
         taken = sorted({placed[track.id] for track in family if track.id in placed})
         name = min(_name(track, splits.by) for track in family)
@@ -61,11 +62,25 @@ def extend(splits: Splits, tracks: Iterable[Track]) -> Splits:
         part = taken[0] if taken else assign(name, splits.shares, splits.seed)
         for track in family:
             placed.setdefault(track.id, part)
+        if not taken:
+            new_families.append([track.id for track in family])
+    _fill_empty_parts(placed, new_families, splits.shares)
     parts = {
         part: sorted(id for id in placed if placed[id] == part)
         for part in (*splits.shares, *splits.parts)
     }
     return Splits(splits.shares, splits.seed, splits.by, parts)
+
+
+def _fill_empty_parts(
+    placed: dict[str, str], new_families: list[list[str]], shares: Mapping[str, float]
+) -> None:
+    """In a small dataset the hash can miss a part. It gets the smallest family that is spare."""
+    for part in sorted(shares, key=lambda part: (-shares[part], part)):
+        sizes = Counter(placed.values())
+        spare = [ids for ids in new_families if sizes[placed[ids[0]]] > len(ids)]
+        if shares[part] and not sizes[part] and spare:
+            placed.update(dict.fromkeys(min(spare, key=lambda ids: (len(ids), ids)), part))
 
 
 def read_splits(folder: Path) -> Splits | None:
