@@ -64,11 +64,18 @@ def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(songs, rig, monkey
     assert list(Path("again").glob("*.beats"))
 
 
-def test_no_scheduler_at_the_address(songs):
-    import dask
-
-    with socket.socket() as unused, dask.config.set({"distributed.comm.timeouts.connect": "0.3s"}):
+@pytest.mark.parametrize("scheme", ["tcp", "tls"])
+def test_no_scheduler_at_the_address(songs, rig, scheme):
+    with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        address = f"tcp://127.0.0.1:{unused.getsockname()[1]}"
-        with pytest.raises(MusicalityError, match="cannot reach a Dask scheduler"):
-            track_library(songs("a.wav"), "out", scheduler=address)
+        address = f"{scheme}://127.0.0.1:{unused.getsockname()[1]}"
+        arguments = ["track", songs("a.wav"), "-o", "out", "--scheduler", address]
+        run = rig.start("musicality", *arguments, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="2s")
+        assert run.wait() == 1
+    [line] = rig.stderr(run).splitlines()
+    assert "cannot reach a Dask scheduler" in line
+
+
+@pytest.mark.parametrize("address", ["", "http://127.0.0.1:1", "127.0.0.1", "127.0.0.1:port"])
+def test_a_malformed_address_is_wrong_usage(songs, track, address):
+    assert track(songs("a.wav"), "-o", "out", "--scheduler", address).exit_code == 2

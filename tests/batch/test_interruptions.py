@@ -53,7 +53,7 @@ def test_a_worker_killed_from_outside_costs_no_file(songs, rig):
 def test_a_file_that_kills_every_worker_fails_alone(songs, rig):
     a, fatal, c = track_library(songs("a.wav", "b fatal.wav", "c.wav"), "out")
     assert (a.status, fatal.status, c.status) == ("tracked", "failed", "tracked")
-    assert "b fatal.wav: its worker died" in fatal.error
+    assert "b fatal.wav: every worker that took it died" in fatal.error
     assert all(map(has_ended, rig.model_reads()))
     again = rig.start("musicality", "track", "music", "-o", "out")
     assert again.wait() == 1

@@ -80,6 +80,21 @@ def test_hints_apply_to_saved_activations_without_the_network(
     assert result["counts"] == expected.counts.tolist()
 
 
+def test_activations_alone_make_no_click_track(song, track):
+    track(song, "-o", "out", "--save-activations")
+    result = track(f"out/{song.stem}.npz", "--format", "click-wav")
+    assert result.exit_code == 1
+    assert "needs the song itself" in result.stderr
+
+
+def test_a_terminal_shows_progress(songs, track, monkeypatch, no_processes):
+    songs("a.wav", "b.wav")
+    assert "0/2" not in track("music", "-o", "out").stderr
+    monkeypatch.setattr("click.testing._NamedTextIOWrapper.isatty", lambda self: True)
+    assert "0/2" in track("music", "-o", "out").stderr
+    assert track("music", "-o", "out", "--quiet").stderr == ""
+
+
 def test_meters(song, track):
     assert max(json.loads(track(song, "-f", "json", "--meters", "5, 7").stdout)["positions"]) > 4
 

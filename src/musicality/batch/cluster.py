@@ -8,9 +8,10 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker
+from distributed.comm.addressing import get_address_host_port
 
 from musicality.batch.job import Answer, Answers, Job, run_job
-from musicality.errors import MusicalityError, MusicalityWarning
+from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
 
 # One running and one waiting: no thread idles, and a long library does not flood the scheduler.
 _TASKS_PER_THREAD = 2
@@ -19,18 +20,36 @@ _POLL_SECONDS = 2
 
 def run_on_cluster(jobs: Sequence[Job], address: str, *, one_at_a_time: bool = False) -> Answers:
     """Dask itself retries a job whose worker dies, and gives it up only after several deaths."""
-    try:
-        client = Client(address, set_as_default=False)
-    except (OSError, ValueError, RuntimeError) as error:
-        raise MusicalityError(
-            f"{address}: cannot reach a Dask scheduler: {_line(error)}"
-        ) from error
+    client = _connect(address)
     try:
         yield from _run(client, deque(jobs), one_at_a_time)
     except (OSError, CancelledError) as error:
         raise MusicalityError(f"{address}: lost the scheduler; run again to carry on") from error
     finally:
         client.close()
+
+
+class _Client(Client):
+    """Dask leaves a client that failed to connect half open, which stalls the exit for a minute."""
+
+    def __init__(self, address: str) -> None:
+        try:
+            super().__init__(address, set_as_default=False)
+        except BaseException:
+            self.close()
+            raise
+
+
+def _connect(address: str) -> Client:
+    try:
+        get_address_host_port(address, strict=True)
+    except (ValueError, NotImplementedError) as error:
+        raise InvalidValueError(f"{address}: not a Dask address, like tcp://HOST:8786") from error
+    try:
+        return _Client(address)
+    except (OSError, ValueError, RuntimeError, TypeError) as error:
+        cause = _line(error)
+        raise MusicalityError(f"{address}: cannot reach a Dask scheduler: {cause}") from error
 
 
 def _run(client: Client, waiting: deque[Job], one_at_a_time: bool) -> Answers:

@@ -118,11 +118,11 @@ def _track(tracker: "Tracker", job: Job) -> Answer:
     source_digest = digest_of(job.source)
     curves = activations_of(tracker, job.source)
     rhythm = tracker.decode(curves, job.hints)
-    options = {**job.export_options, **song_options(job.source, curves)}
     for format in job.formats:
         if format == ACTIVATIONS:
             curves.save(job.staged(format))
         else:
+            options = {**job.export_options, **song_options(job.source, curves, format)}
             write_beats(rhythm, job.staged(format), format=format, **options)
     findings = {
         "tempo": rhythm.tempo,

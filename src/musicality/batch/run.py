@@ -106,7 +106,7 @@ class _Task:
 
     def finish(self, job: Job, answer: Answer | None) -> Outcome:
         if answer is None:
-            cause = "its worker died twice; the file may be damaged, or memory short"
+            cause = "every worker that took it died; the file may be damaged, or memory short"
             return _failure(self._input, f"{self._input.path}: {cause}")
         if answer.error:
             return _failure(self._input, answer.error)

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from musicality.activations import Activations
+from musicality.errors import MusicalityError
 
 if TYPE_CHECKING:
     from musicality.tracker import Tracker
@@ -19,7 +20,9 @@ def activations_of(tracker: "Tracker", source: Path) -> Activations:
     return Activations.load(source) if is_saved_activations(source) else tracker.activations(source)
 
 
-def song_options(source: Path, activations: Activations) -> dict[str, Any]:
-    """What the writers of the formats can be told about this input."""
+def song_options(source: Path, activations: Activations, format: str) -> dict[str, Any]:
+    """What the writer of `format` can be told about this input."""
+    if is_saved_activations(source) and format.startswith(("click-", "rekordbox")):
+        raise MusicalityError(f"{source}: {format} needs the song itself, not its activations")
     song = {"title": source.stem} if is_saved_activations(source) else {"audio": source}
     return {**song, "activations": activations}

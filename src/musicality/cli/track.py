@@ -108,6 +108,6 @@ def _one_result(
     activations = activations_of(tracker, path)
     try:
         rhythm = tracker.decode(activations, hints)
-        return format_rhythm(rhythm, format, **options, **song_options(path, activations))
+        return format_rhythm(rhythm, format, **options, **song_options(path, activations, format))
     except (UnwritableError, InvalidValueError) as error:
         raise MusicalityError(f"{path}: {error}") from error
