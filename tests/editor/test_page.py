@@ -206,6 +206,15 @@ def test_edits_outlive_a_lost_server_and_a_closed_tab(open_tab, address, folder)
     assert open_dataset(folder).tracks[0].read().beats == pytest.approx(BEATS + 0.25)
 
 
+def test_a_song_with_lyrics_under_its_name_can_still_be_annotated(open_tab, address, folder):
+    (folder / "song.txt").write_text("One, two, buckle my shoe\nThree, four, shut the door\n")
+    tab = open_tab(address + SONG)
+    expect(tab.get_by_role("alert")).to_contain_text("Cannot open this song: song.txt")
+    tab.get_by_role("button", name="Start without that file").click()
+    assert saved(ready(tab), folder).read().tempo == pytest.approx(120, abs=0.1)
+    assert (folder / "song.txt").read_text().startswith("One")
+
+
 def test_the_list_sorts_searches_and_keeps_text_as_text(open_tab, address, folder):
     markup = "<img src=x onerror=alert(1)>"
     for name in [*(f"take {number}" for number in range(130)), f"zz hard {markup}"]:

@@ -18,7 +18,7 @@ from musicality.editor import sound, uploads, wire
 from musicality.editor.guard import Access, Guard
 from musicality.editor.model import Model
 from musicality.editor.songs import Songs, UnknownSongError, key_of
-from musicality.editor.store import ConflictError, Store, Writer
+from musicality.editor.store import ConflictError, Store, UnreadableError, Writer
 from musicality.editor.survey import Survey
 from musicality.editor.wire import Json
 from musicality.errors import MusicalityError
@@ -32,7 +32,12 @@ class TooLargeError(MusicalityError):
     """A request's body is past its limit."""
 
 
-_STATUS = {UnknownSongError: 404, ConflictError: 409, TooLargeError: 413}
+_STATUS: dict[type, int] = {
+    UnknownSongError: 404,
+    ConflictError: 409,
+    TooLargeError: 413,
+    UnreadableError: 422,
+}
 
 
 def create_app(folder: Path, model: Model, access: Access) -> Starlette:
@@ -86,7 +91,7 @@ class _Api:
 
     def read(self, request: Request) -> Response:
         key, person = _subject(request)
-        stored = self._store.read(key, person)
+        stored = self._store.read(key, person, afresh="afresh" in request.query_params)
         return _json(
             stored
             | {

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import threading
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -27,6 +28,10 @@ class ConflictError(MusicalityError):
     """The annotation changed after the page read it."""
 
 
+class UnreadableError(MusicalityError):
+    """The song has an annotation that cannot be read. It may be lyrics, or have one bad line."""
+
+
 @dataclass(frozen=True)
 class Writer:
     """One visit to a song in one tab. It numbers its saves, which may arrive in any order."""
@@ -46,10 +51,10 @@ class Store:
             with understood():
                 self._write(unfinished["id"], unfinished["person"], unfinished["content"])
 
-    def read(self, key: str, person: str | None) -> Json:
-        """The annotation and its `revision`, which a save must quote."""
+    def read(self, key: str, person: str | None, *, afresh: bool = False) -> Json:
+        """The annotation (`afresh`: an empty one) and the `revision` that a save must quote."""
         with self._lock:
-            content = self._content(key, person)
+            content = self._content(key, person, afresh=afresh)
             revision = self._revision(self._id(key, person), person)
         return {"content": content, "revision": revision}
 
@@ -67,8 +72,9 @@ class Store:
             if follows_itself and writer.serial <= last_writer.serial:
                 return current
             if revision != current and not follows_itself:
-                if content == self._content(key, person):
-                    return current
+                with suppress(UnreadableError):
+                    if content == self._content(key, person):
+                        return current
                 raise ConflictError("this song was changed in another tab or program")
             versions.keep(self._versions(id, person), self._files(id, person))
             try:
@@ -88,11 +94,16 @@ class Store:
             return annotation_to_json(track.read(), track.meta)
         raise MusicalityError("that version has no beats")
 
-    def _content(self, key: str, person: str | None) -> Json:
+    def _content(self, key: str, person: str | None, *, afresh: bool = False) -> Json:
         track = self._look_up(key, person)
-        if track.annotation:
-            return annotation_to_json(track.read(), track.meta)
-        meta = replace(track.meta, annotator=person, notes="", extra={}) if person else track.meta
+        meta = track.meta
+        if track.annotation and not afresh:
+            try:
+                return annotation_to_json(track.read(), meta)
+            except MusicalityError as error:
+                raise UnreadableError(str(error)) from error
+        if person:
+            meta = replace(meta, annotator=person, notes="", extra={})
         return annotation_to_json(Rhythm(), meta) | {"state": "new"}
 
     def _id(self, key: str, person: str | None) -> str:

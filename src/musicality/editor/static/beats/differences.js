@@ -2,6 +2,9 @@
 
 import { SAME_BEAT_SECONDS, nearest, periodAt } from "./grid.js";
 
+// At double tempo a beat agrees now and then, and that is still one disagreement.
+const JOIN_BEATS = 3.5;
+
 /** Passages {start, end, kind}: "time" where one side has no beat, "bar" where positions differ. */
 export function differences(ours, theirs) {
   if (!ours.length) return [];
@@ -15,7 +18,7 @@ export function differences(ours, theirs) {
   const passages = [];
   for (const spot of spots.sort((a, b) => a.time - b.time)) {
     const last = passages.at(-1);
-    if (last && spot.start - last.end < spot.end - spot.start) {
+    if (last && spot.start - last.end < JOIN_BEATS * (spot.end - spot.start)) {
       last.end = Math.max(last.end, spot.end);
       if (spot.kind === "time") last.kind = "time";
     } else passages.push(spot);

@@ -31,6 +31,9 @@ export function nearest(beats, time, within = Infinity) {
   return beats[index] && distance(index) <= within ? index : -1;
 }
 
+/** The index of the last beat that has sounded by `time`, or -1. */
+export const lastHeard = (beats, time) => indexFrom(beats, time + 0.002) - 1;
+
 /** The usual seconds between beats around `index`. */
 export function periodAt(beats, index) {
   const near = beats.slice(Math.max(0, index - 4), index + 4);

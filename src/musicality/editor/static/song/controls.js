@@ -77,7 +77,7 @@ function showVerdict({ beats, differences, suggestion }) {
   if (!suggestion) return;
   const { beats: theirs, confidence, failure } = suggestion;
   const sure = confidence === null ? "" : ` · ${Math.round(100 * confidence)}% confident`;
-  let verdict = `Same as the model${sure}`;
+  let verdict = `Same beats as the model${sure}`;
   if (failure) verdict = `No suggestion: ${failure}`;
   else if (!theirs.length) verdict = "The model hears no beat";
   else if (!beats.length) verdict = `The model hears ${plural(theirs.length, "beat")}`;

@@ -2,7 +2,7 @@
 
 import { requestJson } from "../api.js";
 import { differences } from "../beats/differences.js";
-import { fromColumns, indexFrom, nearest } from "../beats/grid.js";
+import { fromColumns, indexFrom, nearest, periodAt } from "../beats/grid.js";
 import { Player } from "../sound/player.js";
 import { View } from "../timeline/view.js";
 
@@ -44,7 +44,10 @@ export class Editor extends EventTarget {
 
   /** The index of "this beat": the one nearest the playhead, or -1. */
   current() {
-    return nearest(this.beats, this.player.time());
+    const time = this.player.time();
+    // Pressing along with the music, people are late by more than they are ever early.
+    const lateness = this.player.playing ? 0.2 * periodAt(this.beats, indexFrom(this.beats, time)) : 0;
+    return nearest(this.beats, time - lateness);
   }
 
   /** The indices [from, to) of the beats in the passage, or of all. */

@@ -16,23 +16,28 @@ import { Saver } from "./saver.js";
 import { showStage } from "./stage.js";
 import { Tapper } from "./tapper.js";
 
-export async function openSong(key, person, signal) {
+const UNREADABLE = 422;
+
+/** With `afresh`, the song opens as if it had no annotation. */
+export async function openSong(key, person, signal, afresh = false) {
   byId("song-slot").replaceChildren(byId("song-page").content.cloneNode(true));
   signal.addEventListener("abort", () => byId("song-slot").replaceChildren());
   scrollTo(0, 0);
   try {
-    const [song, sound] = await Promise.all([readSong(key, person, signal), readSound(key, signal)]);
+    const [song, sound] = await Promise.all([readSong(key, person, signal, afresh), readSound(key, signal)]);
     if (!signal.aborted) start({ ...song, key, person }, sound, signal);
   } catch (error) {
     if (signal.aborted) return;
     byId("save-status").textContent = "";
     byId("workbench").hidden = byId("checked").parentElement.hidden = true;
     showTrouble(`Cannot open this song: ${error.message}`);
+    byId("afresh").hidden = error.status !== UNREADABLE;
+    byId("afresh").onclick = () => openSong(key, person, signal, true);
   }
 }
 
-async function readSong(key, person, signal) {
-  const song = await requestJson(`/${key}${query(person)}`, { signal });
+async function readSong(key, person, signal, afresh) {
+  const song = await requestJson(`/${key}${query(person) || "?"}${afresh ? "&afresh" : ""}`, { signal });
   byId("title").textContent = person ? `${song.id} (${person})` : song.id;
   document.title = `${song.id} – musicality`;
   return song;

@@ -1,11 +1,11 @@
 // The large running count.
 
-import { barAt, countLength, indexFrom, periodAt } from "../beats/grid.js";
+import { barAt, countLength, lastHeard, periodAt } from "../beats/grid.js";
 import { byId, clock, element, setText } from "../dom.js";
 import { settings } from "../storage.js";
 
 export function showStage({ beats }, time) {
-  const index = indexFrom(beats, time + 0.002) - 1;
+  const index = lastHeard(beats, time);
   const sounding = index >= 0 && time - beats[index].time < 2 * periodAt(beats, index);
   const beat = sounding ? beats[index] : null;
   const nearby = beats[Math.max(0, index)];

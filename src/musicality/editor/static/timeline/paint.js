@@ -1,6 +1,6 @@
 // Draws what is in view: time, bars, beats over the waveform, counts, and the model's beats.
 
-import { EIGHT, barsOf, indexFrom, periodAt } from "../beats/grid.js";
+import { EIGHT, barsOf, indexFrom, lastHeard, periodAt } from "../beats/grid.js";
 import { clock } from "../dom.js";
 import { colours } from "./surface.js";
 
@@ -17,19 +17,19 @@ export function paint(surface, editor, time) {
   surface.clear();
   surface.box(colours.card, 0, 0, surface.width, LANES.ruler);
   surface.box(colours.card, 0, y.model, surface.width, LANES.model);
+  if (editor.passage) {
+    const [left, right] = editor.passage.map((edge) => view.x(edge));
+    surface.box(`${colours.accent}22`, left, LANES.ruler, right - left, y.model - LANES.ruler);
+    surface.box(`${colours.accent}${editor.player.loop ? "55" : "33"}`, left, 0, right - left, LANES.ruler);
+  }
   paintRuler(surface, view);
   surface.waveform(editor.sound, view.start, view.pixelsPerSecond, y.wave + 2, y.counts - 4);
   paintBars(surface, view, beats, y);
   paintBeatLines(surface, view, beats, y);
   surface.line(colours.text, view.x(time), 0, y.counts, 2);
-  paintBeatNumbers(surface, view, beats, y, editor.current());
+  paintBeatNumbers(surface, view, beats, y, editor.player.playing ? lastHeard(beats, time) : editor.current());
   paintCounts(surface, view, beats, y);
   paintModel(surface, view, editor, y);
-  if (editor.passage) {
-    const [left, right] = editor.passage.map((edge) => view.x(edge));
-    surface.box(`${colours.accent}22`, left, LANES.ruler, right - left, y.model - LANES.ruler);
-    surface.box(`${colours.accent}${editor.player.loop ? "aa" : "55"}`, left, 0, right - left, LANES.ruler);
-  }
   surface.box(colours.text, view.x(time) - 5, 0, 10, 9, [0, 0, 5, 5]);
 }
 
