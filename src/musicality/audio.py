@@ -33,7 +33,7 @@ Block = tuple[Floats, int]
 
 def decode_file(path: StrPath) -> Iterator[Block]:
     """The file's sound at its own rate and channels. Sample 0 is time 0 of all our results."""
-    with _open(Path(path)) as container:
+    with open_container(Path(path)) as container:
         stream = container.streams.best("audio")
         if not isinstance(stream, av.AudioStream):
             raise MusicalityError(f"{path}: has no sound")
@@ -116,11 +116,11 @@ def write_audio(path: StrPath, blocks: Iterable[Block]) -> None:
         container.mux(stream.encode(None))
 
 
-def _open(path: Path) -> "av.container.InputContainer":
+def open_container(path: Path) -> "av.container.InputContainer":
     try:
         if path.is_dir():
             raise MusicalityError(f"{path}: is a folder, not an audio file")
-        if path.stat().st_size == 0:
+        if path.stat().st_size == 0 and path.is_file():
             raise MusicalityError(f"{path}: the file is empty")
         # The prefix and the whitelist keep a name or a playlist from being taken for an address.
         return av.open(

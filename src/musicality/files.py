@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,7 +15,10 @@ StrPath = str | os.PathLike[str]
 @contextmanager
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block ends well. Makes parent folders."""
-    target = Path(path)
+    target = Path(os.path.realpath(path))  # A link stays a link.
+    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
+        yield Path(path)  # A pipe or device, such as /dev/stdout, can only be written through.
+        return
     # Hidden and with its own suffix, so that no folder search picks up what a kill left behind.
     scratch = target.parent / f".{secrets.token_hex(8)}.part"
     try:
@@ -22,7 +26,7 @@ def replacing(path: StrPath) -> Iterator[Path]:
         yield scratch
         os.replace(scratch, target)
     except OSError as error:
-        raise MusicalityError(f"{target}: cannot write: {error.strerror or error}") from error
+        raise MusicalityError(f"{path}: cannot write: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             scratch.unlink()
@@ -32,3 +36,8 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Replace `path` with `content`; text is written as UTF-8."""
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def folded(name: str) -> str:
+    """`name` as macOS and Windows compare it: letter case and composed accents make no odds."""
+    return unicodedata.normalize("NFC", name).casefold()

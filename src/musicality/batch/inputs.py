@@ -9,8 +9,9 @@ from pathlib import Path
 
 from musicality.batch.outcome import Outcome
 from musicality.batch.source import ACTIVATIONS_SUFFIX
-from musicality.datasets.walk import folded, is_recording, list_files, suffix_of, without_suffix
+from musicality.datasets.walk import is_recording, list_files, suffix_of, without_suffix
 from musicality.errors import MusicalityError
+from musicality.files import folded
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,8 @@ from musicality.batch.job import Setup, model_digest
 from musicality.batch.outcome import Outcome, check_summary_name, write_summary
 from musicality.batch.run import Run
 from musicality.batch.store import Store
-from musicality.datasets.walk import folded
 from musicality.errors import InvalidValueError, require_extra
-from musicality.files import StrPath
+from musicality.files import StrPath, folded
 from musicality.formats import FORMATS
 from musicality.formats.options import WriteOptions, check_choice
 from musicality.hints import Hints, check_meter

@@ -1,5 +1,6 @@
 """The `musicality` command: one thin module for each subcommand."""
 
+import os
 import warnings
 from importlib import import_module
 from typing import Any
@@ -31,6 +32,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
+        # Before NumPy loads: its idle BLAS threads spin, and nothing here gains from them.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
         command: click.Command = getattr(import_module(f"musicality.cli.{cmd_name}"), cmd_name)
         return command
 

@@ -10,8 +10,8 @@ from typing import Any
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets import Track, open_dataset
 from musicality.datasets.track import COUNTS_SUFFIX
-from musicality.datasets.walk import folded
 from musicality.errors import MusicalityError
+from musicality.files import folded
 from musicality.formats import read_beats
 from musicality.formats.writing import same_file
 from musicality.rhythm import Rhythm

@@ -5,10 +5,11 @@ from pathlib import Path
 
 import click
 
+from musicality.corpus.style import STYLES
 from musicality.errors import MusicalityError, require_extra
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_KINDS = ("accompaniment", "sketch", "beatless")
+_KINDS = ("accompaniment", "sketch", "groove", "machine", "swing", "chamber", "beatless")
 _CHECKED_TRACKS = 30
 
 
@@ -28,12 +29,11 @@ _CHECKED_TRACKS = 30
 @click.option(
     "--mma-library", type=_FOLDER, help="MMA's lib folder.  [default: /usr/share/mma/lib]"
 )
+@click.option("--style", type=click.Choice(list(STYLES)), default="varied", show_default=True)
 @click.option(
     "--count",
     type=click.IntRange(1),
-    default=1,
-    show_default=True,
-    help="Takes of each MIDI file, or pieces to generate.",
+    help="Tracks to make.  [default: one for each MIDI file, or 100]",
 )
 @click.option(
     "--seconds",
@@ -54,15 +54,16 @@ def render(
     drummers: Path | None,
     phrases: Path | None,
     mma_library: Path | None,
-    count: int,
+    style: str,
+    count: int | None,
     seconds: float,
     seed: int,
     jobs: int,
 ) -> None:
     """Render audio with exact labels into DATASET.
 
-    SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, sketch or
-    beatless. Tracks that are already there are kept.
+    SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove, machine,
+    swing, chamber, sketch (any of those four) or beatless. Tracks that are already there are kept.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")
@@ -78,13 +79,13 @@ def render(
     from musicality.datasets import open_dataset
 
     todo = (
-        build.generated_jobs(source, count)
+        build.generated_jobs(source, count or 100)
         if source in _KINDS
         else build.midi_jobs(Path(source), count)
     )
     library = mma_library or build.Recipe.mma_library
     recipe = build.Recipe(
-        dataset, soundfonts, drum_samples, drummers, phrases, library, seconds, seed
+        dataset, soundfonts, drum_samples, drummers, phrases, library, seconds, seed, style
     )
     skipped = 0
     with tqdm(build.render(recipe, todo, jobs), total=len(todo), unit="track", disable=None) as bar:

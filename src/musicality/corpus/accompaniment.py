@@ -24,7 +24,7 @@ _FAMILIES = [
     (4, 85, 175, True, "blues fastblues countryblues boggiewoggie shuffleboggie jive rb"),
     (4, 52, 85, True, "blues128 ballad128 rock-128 rb-ballad"),
     (4, 95, 150, False, "bossanova chacha rhumba beguine bolero tango lighttango calypso"),
-    (4, 130, 200, False, "mambo salsa son afro-cuban cubanguitar samba merengue"),
+    (4, 130, 200, False, "mambo salsa son cubanguitar samba merengue"),
     (4, 85, 170, False, "bluegrass hillcountry folk folkrock zydeco ragtime 50srock twist ska"),
     (4, 62, 110, False, "slowcountry folkballad guitarballad pianoballad hymn zoom/reggae"),
     (3, 84, 190, False, "waltz fastwaltz vienesewaltz frenchwaltz countrywaltz latinwaltz"),

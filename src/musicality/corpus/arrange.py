@@ -7,7 +7,12 @@ import numpy as np
 
 from musicality.corpus.score import (
     BASSES,
+    BOWED,
+    CRASH,
     DRUMS,
+    HAT,
+    OPEN_HAT,
+    RIDE,
     VOICE,
     Part,
     Random,
@@ -15,8 +20,10 @@ from musicality.corpus.score import (
     home_beats,
     join,
     number_beats,
+    wander,
 )
 from musicality.corpus.sketches import swung
+from musicality.corpus.style import Style
 
 _MAX_PARTS = 7
 _ENSEMBLES = (
@@ -28,6 +35,15 @@ _ENSEMBLES = (
     (25, 25, 105, 110, 22),
     (0, 40, 42),
 )
+_ORCHESTRAS = (
+    (BOWED,),
+    (BOWED,),
+    (BOWED, 48, 49, 60, 68, 71, 73),
+    (BOWED, 0),
+    (0,),
+    (0,),
+    (6, BOWED),
+)
 _METER_BEATS = {3: [0, 1, 3], 5: [0, 1, 2, 3, 3], 6: [0, 1, 2, 3, 2, 3], 7: [0, 1, 2, 3, 0, 1, 3]}
 
 
@@ -38,17 +54,21 @@ def excerpt(random: Random, score: Score, seconds: float) -> Score:
     return score.resequence(np.arange(first, first + length))
 
 
-def rearrange(random: Random, score: Score, drummers: Sequence[Score]) -> Score:
+def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: Style) -> Score:
     """`drummers` are recorded drum performances that may replace the piece's own."""
     if not score.synthetic:
-        if len(score.drums) and score.pitched_parts and random.random() < 0.22:
+        if len(score.drums) and score.pitched_parts and random.random() < style.drumless:
             score = _without_drums(random, score)
-        elif random.random() < (0.22 if len(score.drums) else 0.1):
+        elif random.random() < style.real_drummer * (1 if len(score.drums) else 5 / 11):
             score = _with_drummer(random, score, drummers)
-        if random.random() < 0.14 and _in_straight_eighths(score):
+        if random.random() < 0.14 and _in_straight_eighths(score) and not style.orchestral:
             parts = [replace(part, notes=swung(part.notes, score.bpm)) for part in score.parts]
             score = replace(score, parts=parts)
-        score = replace(score, parts=_recast(random, score))
+        score = replace(score, parts=_recast(random, score, style))
+        if style.orchestral:
+            score = _orchestrated(random, score)
+        if style.wash and random.random() < 0.6:
+            score = _on_open_cymbals(random, score)
     if score.meter == 4 and score.positions.all():
         if random.random() < 0.05:
             score = _in_meter(score, int(random.choice([3, 3, 3, 5, 5, 7, 7, 6])))
@@ -65,6 +85,24 @@ def _without_drums(random: Random, score: Score) -> Score:
         ensemble = _ENSEMBLES[random.integers(len(_ENSEMBLES))]
         parts = [replace(part, program=int(random.choice(ensemble))) for part in parts]
     return replace(score, parts=parts)
+
+
+def _orchestrated(random: Random, score: Score) -> Score:
+    """Up to five players, each of whom rests for some bars, since no drummer keeps time here."""
+    players = _ORCHESTRAS[random.integers(len(_ORCHESTRAS))]
+    parts = []
+    for index, part in enumerate(score.pitched_parts[:5]):
+        playing = wander(random, len(score.durations) + 2, 12) > (-0.7 if index else -2)
+        if len(notes := part.notes[playing[home_beats(part.notes)]]):
+            parts.append(Part(int(random.choice(players)), notes, part.melody))
+    return replace(score, parts=parts)
+
+
+def _on_open_cymbals(random: Random, score: Score) -> Score:
+    if not len(drums := score.drums):
+        return score
+    drums["pitch"][drums["pitch"] == HAT] = random.choice([OPEN_HAT, OPEN_HAT, RIDE, CRASH])
+    return replace(score, parts=[Part(DRUMS, drums), *score.pitched_parts])
 
 
 def _with_drummer(random: Random, score: Score, drummers: Sequence[Score]) -> Score:
@@ -97,10 +135,10 @@ def _in_straight_eighths(score: Score) -> bool:
     return bool(np.mean(np.abs((_fractions(score) + 0.25) % 0.5 - 0.25) < 0.09) > 0.88)
 
 
-def _recast(random: Random, score: Score) -> list[Part]:
+def _recast(random: Random, score: Score, style: Style) -> list[Part]:
     """Fewer parts, some on other instruments, the tune often sung, all in another key."""
     shift = random.integers(-4, 5)
-    heavy = len(score.drums) > 0 and random.random() < 0.1
+    heavy = len(score.drums) > 0 and random.random() < style.distorted
     parts = score.pitched_parts
     priority = [
         len(p.notes) * random.random() + 1e3 * (p.melody or p.program in BASSES) for p in parts

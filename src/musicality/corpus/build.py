@@ -1,6 +1,5 @@
 """Rendering a whole dataset: one seeded job for each track, on a pool of processes."""
 
-import json
 import re
 import zlib
 from collections.abc import Iterator, Sequence
@@ -23,8 +22,9 @@ from musicality.corpus.mix import mix
 from musicality.corpus.performance import perform
 from musicality.corpus.score import Random, Score
 from musicality.corpus.sketches import make_sketch
+from musicality.corpus.style import STYLES
+from musicality.datasets import save_annotation
 from musicality.errors import MusicalityError
-from musicality.files import write_atomically
 from musicality.rhythm import Rhythm
 
 
@@ -39,6 +39,7 @@ class Recipe:
     seconds: float = 30
     """0 renders each MIDI file whole and keeps its form."""
     seed: int = 0
+    style: str = "varied"
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,17 @@ class Job:
     song: str
 
 
-def midi_jobs(folder: Path, takes: int) -> list[Job]:
-    """A file's sub-folder is its artist, so that a split can keep an artist's songs together."""
+def midi_jobs(folder: Path, count: int | None = None) -> list[Job]:
+    """`count` tracks spread evenly over the files; by default, one of each.
+
+    A file's sub-folder is its artist, so that a split can keep an artist's songs together.
+    """
+    paths = _midi_files(folder)
+    count = count or len(paths)
     jobs = []
-    for take in range(takes):
-        for path in _midi_files(folder):
+    for take, done in enumerate(range(0, count if paths else 0, len(paths) or 1)):
+        wanted = min(count - done, len(paths))
+        for path in (paths[index * len(paths) // wanted] for index in range(wanted)):
             relative = path.relative_to(folder)
             song = relative.with_suffix("").as_posix()
             name = re.sub(r"\W+", "_", song).strip("_")[:60]
@@ -86,22 +93,14 @@ def _run(recipe: Recipe, job: Job) -> str | None:
         samples, rhythm = _make(random, recipe, job)
     except MusicalityError as error:
         return str(error)
-    labels = recipe.folder / "annotations"
-    write_atomically(labels / f"{job.id}.beats", _columns(rhythm.beats, rhythm.positions))
-    if rhythm.counts.any():
-        write_atomically(labels / f"{job.id}.counts", _columns(rhythm.beats, rhythm.counts))
-    meta = {"version": 1, "artist": job.artist, "song": job.song, "state": "rendered"}
-    write_atomically(labels / f"{job.id}.meta.json", json.dumps(meta))
+    meta = {"artist": job.artist, "song": job.song, "state": "rendered"}
+    save_annotation(recipe.folder, job.id, rhythm, meta)
     write_audio(audio, [(samples[None], SAMPLE_RATE)])
     return None
 
 
-def _columns(beats: Floats, labels: np.ndarray) -> str:
-    return "".join(f"{time:.4f}\t{label}\n" for time, label in zip(beats, labels, strict=True))
-
-
 def _make(random: Random, recipe: Recipe, job: Job) -> tuple[Floats, Rhythm]:
-    seconds = recipe.seconds or 120
+    seconds, style = recipe.seconds or 120, STYLES[recipe.style]
     if job.source == "beatless":
         return make_beatless(random, seconds, _orchestra(recipe)), Rhythm()
     if isinstance(job.source, Path):
@@ -109,13 +108,13 @@ def _make(random: Random, recipe: Recipe, job: Job) -> tuple[Floats, Rhythm]:
     elif job.source == "accompaniment":
         score = excerpt(random, make_accompaniment(random, seconds, recipe.mma_library), seconds)
     else:
-        score = excerpt(random, make_sketch(random, seconds), seconds)
+        score = excerpt(random, make_sketch(random, seconds, job.source), seconds)
     if recipe.seconds and score.parts:
-        score = rearrange(random, score, _drummers(recipe.drummers))
+        score = rearrange(random, score, _drummers(recipe.drummers), style)
     if not score.parts:
         raise MusicalityError(f"{job.source}: the excerpt has no notes")
-    performance = perform(random, score)
-    return mix(random, performance, _orchestra(recipe)), performance.rhythm
+    performance = perform(random, score, style)
+    return mix(random, performance, _orchestra(recipe), style), performance.rhythm
 
 
 def _from_midi(random: Random, recipe: Recipe, path: Path) -> Score:

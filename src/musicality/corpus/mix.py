@@ -9,13 +9,15 @@ from musicality.corpus.dsp import add_at, clock, coloured, envelope, loudness, n
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.performance import Performance
 from musicality.corpus.score import BASSES, DRUMS, VOICE, Part, Random, log_uniform, wander
+from musicality.corpus.style import Style
 
 _BOWED_OR_BLOWN = (*range(40, 45), 22, 48, 49, *range(52, 80), 110)
 _AMPLIFIED = (18, 22, 27, 28, 29, 30)
+_ROARS = {29: 0.7, 30: 0.7, VOICE: 0.25}
 _CONTROL_HOP = 64
 
 
-def mix(random: Random, performance: Performance, orchestra: Orchestra) -> Floats:
+def mix(random: Random, performance: Performance, orchestra: Orchestra, style: Style) -> Floats:
     length = round(performance.seconds * SAMPLE_RATE)
     dry, send = np.zeros((2, length), np.float32)
     produced = not performance.synthetic or random.random() < 0.2
@@ -23,18 +25,28 @@ def mix(random: Random, performance: Performance, orchestra: Orchestra) -> Float
         sound = orchestra.play(random, part, length, synthetic=performance.synthetic)
         if produced:
             sound = _with_effects(random, part, sound)
-        sound *= _fader(random, part, performance.synthetic) / loudness(sound)
+        if style.wash and random.random() < _ROARS.get(part.program, 0):
+            sound = _roaring(random, sound)
+        sound *= _fader(
+            random, part, 4 if performance.synthetic else style.drum_decibels
+        ) / loudness(sound)
         dry += sound
         send += sound * (0.25 if part.program in BASSES else random.uniform(0.3, 1))
     if produced:
         in_hall = all(part.program != DRUMS for part in performance.parts)
-        dry = _mastered(random, dry + _room(random, send, in_hall))
+        if style.orchestral:
+            swell = np.exp(random.uniform(0.2, 0.9) * wander(random, length, 2.5 * SAMPLE_RATE))
+            dry = dry * swell + _room(random, send * swell, in_hall) * random.uniform(1, 2)
+        else:
+            dry = _mastered(random, dry + _room(random, send, in_hall))
+        if style.wash:
+            dry = np.tanh(dry * np.float32(log_uniform(random, 0.25, 1.2) / loudness(dry)))
     return dry * np.float32(0.9 / (np.abs(dry).max() + 1e-9))
 
 
-def _fader(random: Random, part: Part, synthetic: bool) -> float:
+def _fader(random: Random, part: Part, drum_decibels: float) -> float:
     if part.program == DRUMS:
-        decibels = random.normal(4 if synthetic else 1, 5)
+        decibels = random.normal(drum_decibels, 5)
     elif part.program == VOICE or part.melody:
         decibels = random.normal(3, 3.5)
     else:
@@ -53,6 +65,15 @@ def _with_effects(random: Random, part: Part, sound: Floats) -> Floats:
     if part.program not in BASSES and random.random() < (0.03 if part.program == DRUMS else 0.15):
         add_at(sound, random.uniform(0.07, 0.45), sound * random.uniform(0.1, 0.45))
     return sound
+
+
+def _roaring(random: Random, sound: Floats) -> Floats:
+    """High gain: the notes' attacks flatten, and noise fills the space between the partials."""
+    rough = sound * (
+        1 + log_uniform(random, 0.1, 1.5) * passed(noise(random, len(sound)), "lowpass", 900)
+    )
+    driven = np.tanh(rough * np.float32(log_uniform(random, 2, 40) / loudness(rough)))
+    return passed(passed(driven, "highpass", 90), "lowpass", random.uniform(3500, 8000))
 
 
 def _with_vibrato(random: Random, sound: Floats) -> Floats:

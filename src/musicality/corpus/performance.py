@@ -16,6 +16,7 @@ from musicality.corpus.score import (
     log_uniform,
     wander,
 )
+from musicality.corpus.style import Style
 from musicality.rhythm import Rhythm
 
 _LONGEST_REST = 2.5  # Seconds. Nobody taps on through a longer silence.
@@ -30,10 +31,11 @@ class Performance:
     synthetic: bool = False
 
 
-def perform(random: Random, score: Score) -> Performance:
+def perform(random: Random, score: Score, style: Style) -> Performance:
     has_drums = len(score.drums) > 0
-    by_machine = random.random() < (0.9 if score.synthetic else 0.3 if has_drums else 0.08)
-    rubato = not by_machine and random.random() < (0.02 if has_drums else 0.55)
+    exact = 0.9 if score.synthetic else style.by_machine * (0.3 if has_drums else 0.08)
+    by_machine = random.random() < exact
+    rubato = not by_machine and random.random() < (0.02 if has_drums else style.rubato)
     durations = score.durations * _tempo_plan(random, score)
     if not by_machine:
         durations = durations * _expression(random, score, rubato)
@@ -41,7 +43,7 @@ def perform(random: Random, score: Score) -> Performance:
     edges = lead + np.concatenate([[0], np.cumsum(durations)])
     looseness = 0 if by_machine else random.uniform(0.003, 0.022 if rubato else 0.013)
     parts = score.retimed(np.arange(len(edges), dtype=np.float64), edges)
-    parts = [_humanised(random, part, looseness) for part in parts]
+    parts = [_humanised(random, part, looseness * style.looseness) for part in parts]
     heard = _heard(edges[:-1], parts)
     rhythm = Rhythm(edges[:-1][heard], score.positions[heard], score.counts[heard])
     return Performance(parts, rhythm, edges[-1] + random.uniform(0.1, 2), score.synthetic)

@@ -14,7 +14,7 @@ Notes = NDArray[Any]
 NOTE = np.dtype([("start", "f8"), ("end", "f8"), ("pitch", "i2"), ("velocity", "f4")])
 
 # Programs beyond General MIDI's 0-127, for what we play without a soundfont's preset.
-DRUMS, VOICE, OSCILLATOR = 128, 129, 130
+DRUMS, VOICE, OSCILLATOR, BOWED = 128, 129, 130, 131
 BASSES, GUITARS = range(32, 40), range(24, 32)
 KICK, RIM, SNARE, CLAP, HAT, PEDAL_HAT, OPEN_HAT, CRASH, RIDE = 36, 37, 38, 39, 42, 44, 46, 49, 51
 CLICK = 76

@@ -34,7 +34,11 @@ Hits = list[tuple[float, float]]
 """A bar's rhythm: (beat, velocity)."""
 
 
-def make_sketch(random: Random, seconds: float) -> Score:
+def make_sketch(random: Random, seconds: float, kind: str = "sketch") -> Score:
+    """A "sketch" is of any kind."""
+    kinds = {"groove": _band_groove, "machine": _machine, "swing": _swing, "chamber": _chamber}
+    if kind in kinds:
+        return kinds[kind](random, seconds)
     styles = (_machine_groove, _band_groove, _swing, _chamber, _metronome)
     return styles[random.choice(len(styles), p=[0.24, 0.22, 0.24, 0.26, 0.04])](random, seconds)
 
@@ -47,6 +51,14 @@ def swung(notes: Notes, bpm: float) -> Notes:
         fraction, whole = np.modf(notes[edge] + 1)
         notes[edge] = whole - 1 + np.interp(fraction, [0, 0.5, 1], [0, middle, 1])
     return notes
+
+
+def _machine(random: Random, seconds: float) -> Score:
+    if random.random() < 0.15:
+        return _metronome(random, seconds)
+    if random.random() < 0.15:
+        return _swing(random, seconds, bare_chance=1)
+    return _machine_groove(random, seconds)
 
 
 def _machine_groove(random: Random, seconds: float) -> Score:
@@ -159,12 +171,12 @@ def _voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) 
     ]
 
 
-def _swing(random: Random, seconds: float) -> Score:
+def _swing(random: Random, seconds: float, bare_chance: float = 0.2) -> Score:
     """A walking bass, ride cymbal, loose chords and a solo."""
     bpm = log_uniform(random, 90, 310)
     meter = 4 if random.random() < 0.92 else 3
     form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.25)
-    bare = random.random() < 0.2
+    bare = random.random() < bare_chance
     skips, chatter = random.uniform(0.5, 1), 0 if bare else random.uniform(0, 0.25)
     cymbal = int(random.choice([RIDE, RIDE, RIDE, 59, HAT]))
     in_two, strums = random.random() < 0.15 and meter == 4, random.random() < 0.2

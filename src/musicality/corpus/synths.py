@@ -4,7 +4,7 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio import SAMPLE_RATE
-from musicality.corpus.dsp import add_at, clock, hertz, noise, passed, resonated
+from musicality.corpus.dsp import add_at, clock, coloured, hertz, noise, passed, resonated
 from musicality.corpus.score import (
     CLAP,
     CLICK,
@@ -59,6 +59,26 @@ def sing(random: Random, notes: Notes, length: int) -> Floats:
                 hiss * log_uniform(random, 0.02, 0.2),
             )
     return track
+
+
+def bow(random: Random, notes: Notes, length: int) -> Floats:
+    """A string or wind player, or a section of them: notes that swell in and overlap."""
+    track = np.zeros(length, np.float32)
+    attack, vibrato = log_uniform(random, 0.03, 0.25), random.uniform(0.1, 0.45)
+    players, overlap = random.choice([1, 1, 3]), random.uniform(0.02, 0.15)
+    for note in notes:
+        time = clock(min(note["end"] - note["start"], 8) + overlap)
+        rise = min(attack * log_uniform(random, 0.5, 2), time[-1] / 2)
+        shape = np.minimum(np.minimum(time / rise, time[::-1] / overlap), 1) * note["velocity"] ** 2
+        shape *= np.exp(random.normal(0, 0.4) * np.minimum(time, 1.5))
+        for _ in range(players):
+            bend = vibrato * np.sin(time * np.float32(random.uniform(32, 44)))
+            frequency = hertz(float(note["pitch"] + random.normal(0, 0.06)) + bend)
+            saw = np.cumsum(frequency / SAMPLE_RATE) % 1 - 0.5
+            add_at(track, note["start"] - rise / 4 + random.normal(0, 0.01), saw * shape)
+    track *= 1 + random.uniform(0.02, 0.15) * noise(random, length)
+    body = coloured(random, coloured(random, passed(track, "highpass", random.uniform(60, 300))))
+    return passed(body, "lowpass", log_uniform(random, 1200, 5000))
 
 
 def oscillate(random: Random, notes: Notes, length: int) -> Floats:

@@ -1,21 +1,15 @@
 """How long an audio file plays."""
 
-from contextlib import suppress
 from pathlib import Path
 
 import av
 
-from musicality.audio import decode_file
+from musicality.audio import decode_file, open_container
 
 
 def declared_seconds(path: Path) -> float:
     """From the header, which is quick but only an estimate for some MP3 files."""
-    with (
-        suppress(OSError, av.FFmpegError),
-        av.open(
-            f"file:{path}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container,
-    ):
+    with open_container(path) as container:
         if container.streams.audio and container.duration:
             return container.duration / av.time_base
     return decoded_seconds(path)

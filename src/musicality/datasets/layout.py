@@ -9,8 +9,9 @@ from pathlib import Path
 
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.track import COUNTS_SUFFIX, Track
-from musicality.datasets.walk import folded, is_recording, suffix_of, without_suffix
+from musicality.datasets.walk import is_recording, suffix_of, without_suffix
 from musicality.errors import MusicalityWarning
+from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES
 
 ANNOTATIONS = "annotations"

@@ -8,8 +8,8 @@ from musicality.datasets.adding import add_annotation, add_audio
 from musicality.datasets.dataset import Dataset, open_dataset
 from musicality.datasets.splits import extend, read_splits, write_splits
 from musicality.datasets.track import Track
-from musicality.datasets.walk import folded
 from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import folded
 
 
 def merge(

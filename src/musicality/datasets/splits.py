@@ -10,8 +10,8 @@ from pathlib import Path
 
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.datasets.track import Track
-from musicality.datasets.walk import folded
 from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.files import folded
 
 SPLITS_FILE = "splits.json"
 GROUPINGS = ("artist", "song")

@@ -1,7 +1,6 @@
 """Searching a folder and its sub-folders."""
 
 import os
-import unicodedata
 from pathlib import Path
 
 from musicality.audio import AUDIO_SUFFIXES
@@ -50,8 +49,3 @@ def suffix_of(name: str) -> str:
 
 def without_suffix(name: str) -> str:
     return os.path.splitext(name)[0]
-
-
-def folded(name: str) -> str:
-    """`name` as macOS and Windows compare it: letter case and composed accents make no odds."""
-    return unicodedata.normalize("NFC", name).casefold()

@@ -5,8 +5,8 @@ import os
 from pathlib import Path
 
 from musicality.datasets import Track, open_dataset
-from musicality.datasets.walk import folded
 from musicality.errors import MusicalityError
+from musicality.files import folded
 
 OWN_FOLDER = ".musicality"
 """Earlier versions, caches and unfinished uploads. Hidden, so no dataset search looks in it."""

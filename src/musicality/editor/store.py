@@ -13,11 +13,11 @@ from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.settings import stored_column
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.datasets.track import COUNTS_SUFFIX
-from musicality.datasets.walk import folded
 from musicality.editor import versions
 from musicality.editor.songs import Songs, key_of
 from musicality.editor.wire import Json, annotation_from_json, annotation_to_json, understood
 from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import folded
 from musicality.rhythm import Rhythm
 
 _JOURNAL = "saving.json"

@@ -10,9 +10,10 @@ from pathlib import Path
 
 from musicality.audio import AUDIO_SUFFIXES, decode_file
 from musicality.datasets import open_dataset
-from musicality.datasets.walk import folded, suffix_of, without_suffix
+from musicality.datasets.walk import suffix_of, without_suffix
 from musicality.editor.songs import Songs, key_of
 from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import folded
 
 MAX_MEGABYTES = 500
 _MAX_NAME_BYTES = 150

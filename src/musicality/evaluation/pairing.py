@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets import Track
-from musicality.datasets.walk import folded
+from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES
 
 _SUFFIXES = ANNOTATION_SUFFIXES | AUDIO_SUFFIXES

@@ -9,13 +9,12 @@ from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
 from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
-from musicality.files import StrPath, write_atomically
+from musicality.files import StrPath, folded, write_atomically
 from musicality.formats.faults import UnreadableError, UnwritableError
 from musicality.formats.options import DEFAULT_MAX_ERROR, WriteOptions
 from musicality.formats.rekordbox import new_track, set_grid, warn_of_no_audio
 from musicality.formats.rekordbox_xml import (
     document_bytes,
-    folded,
     new_document,
     parse_document,
     path_of,

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
 from musicality.errors import MusicalityWarning
+from musicality.files import folded
 from musicality.formats.faults import UnreadableError, quoted
 from musicality.formats.grid import Segment, fit_grid, grid_rhythm
 from musicality.formats.labels import MAX_POSITION
@@ -14,7 +15,6 @@ from musicality.formats.options import ReadOptions, WriteOptions
 from musicality.formats.pulse import require_pulse
 from musicality.formats.rekordbox_xml import (
     document_bytes,
-    folded,
     location_of,
     new_document,
     parse_document,

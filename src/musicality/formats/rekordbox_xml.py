@@ -1,7 +1,6 @@
 """The XML document of a Rekordbox collection: parsing it safely, and its tracks' locations."""
 
 import os
-import unicodedata
 from pathlib import Path
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
@@ -82,8 +81,3 @@ def path_of(track: Element) -> str:
     path = unquote(track.get("Location", ""), errors="surrogateescape").replace("\\", "/")
     path = path.removeprefix(_PREFIX).removeprefix("file:").lstrip("/")
     return path if path[1:2] == ":" else f"/{path}"
-
-
-def folded(name: str) -> str:
-    """Macs store accents decomposed, and neither they nor Windows mind letter case."""
-    return unicodedata.normalize("NFC", name).casefold()

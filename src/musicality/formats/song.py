@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
 
 # Control characters and a file name's undecodable bytes, which XML and UTF-8 cannot hold.
@@ -32,13 +33,13 @@ def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song
 def _header(audio: Path) -> tuple[dict[str, str], float]:
     import av  # Here, so that reading JAMS does not load FFmpeg.
 
+    from musicality.audio import open_container
+
     try:
-        with av.open(
-            f"file:{audio}", options={"protocol_whitelist": "file"}, metadata_errors="ignore"
-        ) as container:
+        with open_container(audio) as container:
             # Ogg keeps its tags on the stream.
             sources = [*(stream.metadata for stream in container.streams.audio), container.metadata]
             tags = {key.lower(): value for source in sources for key, value in source.items()}
             return tags, (container.duration or 0) / av.time_base
-    except (OSError, av.FFmpegError):
+    except MusicalityError:
         return {}, 0.0

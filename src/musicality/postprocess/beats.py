@@ -10,11 +10,14 @@ from numpy.lib.stride_tricks import as_strided
 from musicality.activations import Activations
 from musicality.arrays import Floats, Ints
 from musicality.heads import POOLING
+from musicality.postprocess.passages import MARGIN_SECONDS
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.tempo import interval_scores
+from musicality.rhythm import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
-_EDGE_SHARE = 0.25  # Of the threshold: weaker beats at either end of a passage are dropped.
+_EDGE_SHARE = 0.55
+_SILENT_BELOW = 9.0  # Log power, about 40 dB.
 
 
 def find_beats(
@@ -22,23 +25,50 @@ def find_beats(
     passage: slice,
     settings: DecoderSettings,
     bpm_range: tuple[float, float],
+    *,
+    round_out: bool = True,
 ) -> Floats:
     """Beat times in seconds, finer than the frame grid."""
     curve = activations.beat[passage]
-    slowest, fastest = (60 * activations.fps / bpm for bpm in bpm_range)
-    intervals = np.arange(max(1, int(fastest)), int(np.ceil(slowest)) + 1)
+    intervals = _intervals(bpm_range, activations.fps, round_out)
+    evidence = _log_odds(curve) + settings.beat_bonus
+    margin = max(1, round(MARGIN_SECONDS * activations.fps))
+    for edge in (evidence[:margin], evidence[-margin:]):
+        edge[edge < 0] = 0  # Beats that will be trimmed off must not bend the ones that stay.
     scores = np.zeros((len(curve) + intervals[-1], len(intervals)), np.float32)
-    scores[: len(curve)] = (_log_odds(curve) + settings.beat_bonus)[:, None]
+    scores[: len(curve)] = evidence[:, None]
     if activations.tempo is not None:
         by_step = interval_scores(activations.tempo, passage, intervals / activations.fps, settings)
         for offset in range(POOLING):
             rows = scores[offset : len(curve) : POOLING]
             rows += by_step[(passage.start % POOLING + offset) // POOLING :][: len(rows)]
     frames = _best_frames(scores, len(curve), intervals, _change_scores(intervals, settings))
-    strong = np.flatnonzero(curve[frames] > _EDGE_SHARE * settings.beat_threshold)
-    if not len(strong):
-        return np.zeros(0)
-    return (passage.start + _refined(curve, frames[strong[0] : strong[-1] + 1])) / activations.fps
+    frames = frames[_between_heard_beats(activations, passage.start + frames)]
+    times = (passage.start + _refined(curve, frames)) / activations.fps
+    bpm = fit_tempo(times)
+    if round_out and bpm and not bpm_range[0] - 0.05 <= bpm <= bpm_range[1] + 0.05:
+        return find_beats(activations, passage, settings, bpm_range, round_out=False)
+    return times
+
+
+def _intervals(bpm_range: tuple[float, float], fps: float, round_out: bool) -> Ints:
+    """Whole frames. Rounding outwards reaches every tempo in the range, and some just past it."""
+    slowest, fastest = (60 * fps / bpm for bpm in bpm_range)
+    inside = np.arange(np.ceil(fastest), np.floor(slowest) + 1, dtype=np.int64)
+    if round_out or not len(inside):
+        return np.arange(max(1, int(fastest)), int(np.ceil(slowest)) + 1)
+    return inside
+
+
+def _between_heard_beats(activations: Activations, frames: Ints) -> slice:
+    """Networks count in before the music and carry on after it, but faintly, or into silence."""
+    heights = activations.beat[frames]
+    heard = heights > _EDGE_SHARE * np.median(heights)
+    if activations.spectrum is not None:
+        levels = activations.spectrum.take((frames + 1) // POOLING, axis=0, mode="clip").max(axis=1)
+        heard &= levels > np.median(levels) - _SILENT_BELOW
+    kept = np.flatnonzero(heard)
+    return slice(kept[0], kept[-1] + 1) if len(kept) else slice(0)
 
 
 def _log_odds(probs: Floats) -> Floats:

@@ -8,7 +8,7 @@ from musicality.heads import POOLING
 from musicality.postprocess.settings import DecoderSettings
 
 _SHORTEST_PAUSE = 2.0
-_MARGIN = 0.5
+MARGIN_SECONDS = 0.5
 _CERTAIN = 0.9
 
 
@@ -23,7 +23,7 @@ def find_passages(activations: Activations, settings: DecoderSettings) -> list[s
         spans = _spans(presence > settings.presence_threshold, _SHORTEST_PAUSE * fps)
         # Speech and noise flicker over the threshold; music is certain for a second somewhere.
         spans = [(a, b) for a, b in spans if np.sum(presence[a:b] > _CERTAIN) >= fps]
-    margin = round(_MARGIN * fps)
+    margin = round(MARGIN_SECONDS * fps)
     return [slice(max(0, start - margin), min(frames, stop + margin)) for start, stop in spans]
 
 

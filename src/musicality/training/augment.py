@@ -25,9 +25,11 @@ def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
     if random.random() < 0.25:
         other = np.exp(intruder)
         power += other * (level / other.mean() * _gain(random, -22, -5))
-    if random.random() < 0.5:
-        start = random.integers(len(_white_noise()))
-        hiss = _white_noise().take(np.arange(start, start + len(clip)), axis=0, mode="wrap")
+    start = random.integers(len(_white_noise()))
+    hiss = _white_noise().take(np.arange(start, start + len(clip)), axis=0, mode="wrap")
+    if random.random() < 0.25:  # Records are denser than renders: fill in under the notes.
+        power += hiss * (power.mean(axis=0) * _gain(random, -18, 0))
+    elif random.random() < 0.6:
         colour = np.exp(_curve(random, 4) - random.uniform(0, 1.4) * _OCTAVES).astype(np.float32)
         power += hiss * (colour / colour.mean() * level * _gain(random, -45, -10))
     power *= np.exp(_equaliser(random)).astype(np.float32) * _gain(random, -40, 6)

@@ -9,10 +9,10 @@ from torch.utils.data import Dataset, default_collate
 from musicality.arrays import Floats
 from musicality.features import FPS, SILENCE
 from musicality.heads import POOLING
+from musicality.targets import make_targets
 from musicality.training.augment import Random, augment
 from musicality.training.config import Config
 from musicality.training.examples import Example
-from musicality.training.targets import make_targets
 
 _MAX_STRETCH = 0.12  # More would teach levels that nobody taps.
 _EDGE_FRAMES = 100  # Starts drawn this far outside a track snap to its ends, to show them often.
@@ -38,7 +38,7 @@ class Batches(Dataset[dict[str, Tensor]]):
         clip, start = self._cut(random, example, speed)
         if config.augment:
             intruder = np.full_like(clip, SILENCE)
-            if self._beatless:
+            if self._beatless and len(example.rhythm.beats):
                 intruder, _ = self._cut(
                     random, self._beatless[random.integers(len(self._beatless))], 1
                 )

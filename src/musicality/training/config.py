@@ -8,6 +8,7 @@ from typing import Any
 
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.heads import HEADS
+from musicality.targets import SIGMA_FRAMES
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "head": HEADS,
@@ -37,7 +38,7 @@ class Config:
     weight_decay: float = 0.05
     decay_share: float = 0.7
     freeze_statistics: bool = True
-    sigma_frames: float = 1.5
+    sigma_frames: float = SIGMA_FRAMES
     augment: bool = True
     validate_every: int = 50
     validation_share: float = 0.2

@@ -10,7 +10,7 @@ def head_losses(
     """Terms to add up. Frames without a label count for nothing in the terms that need one."""
     frames, tempo = frames.float(), tempo.float()
     losses = {
-        "beat": F.binary_cross_entropy_with_logits(frames[..., 0], batch["beat"]),
+        "beat": _binary(frames[..., 0], batch["beat"], batch["beat_weight"]),
         "tempo": 0.04 * F.cross_entropy(tempo.flatten(0, 1), batch["tempo"].flatten(0, 1)),
     }
     # Every frame learns its nearest beat's label, but the decoder reads them at the beats.

@@ -62,7 +62,8 @@ class Training(LightningModule):
 
     def configure_optimizers(self) -> Any:
         config = self._config
-        optimizer = MuonAdamW(self.network, config.learning_rate, config.weight_decay)
+        precision = torch.float32 if config.precision == "32" else torch.bfloat16
+        optimizer = MuonAdamW(self.network, config.learning_rate, config.weight_decay, precision)
         warm_up = min(100, config.steps / 10)
         decay = max(1, config.steps * config.decay_share)
         schedule = torch.optim.lr_scheduler.LambdaLR(

@@ -15,7 +15,10 @@ _SMALLEST_MATRIX = 32
 
 
 class MuonAdamW(torch.optim.AdamW):
-    def __init__(self, network: nn.Module, learning_rate: float, weight_decay: float) -> None:
+    def __init__(
+        self, network: nn.Module, learning_rate: float, weight_decay: float, precision: torch.dtype
+    ) -> None:
+        self._precision = precision
         matrices, others = [], []
         for name, weight in network.named_parameters():
             is_output = name.startswith(("frames.", "tempo."))
@@ -42,7 +45,9 @@ class MuonAdamW(torch.optim.AdamW):
             )
             weight.grad = None  # So that AdamW passes it over.
         for shape, pairs in by_shape.items():
-            updates = _orthogonalised(torch.stack([direction for _, direction in pairs]))
+            updates = _orthogonalised(
+                torch.stack([direction for _, direction in pairs]).to(self._precision)
+            )
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # The RMS of a typical AdamW update.
             for (weight, _), update in zip(pairs, updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])

@@ -16,9 +16,9 @@ from musicality.metrics.position_accuracy import position_accuracy
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm, bar_lengths
+from musicality.targets import make_targets
 from musicality.training.examples import Example
 from musicality.training.network import Network
-from musicality.training.targets import make_targets
 
 
 def validate(

@@ -7,8 +7,12 @@ from musicality.features import FPS
 from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
 from musicality.rhythm import Rhythm, bar_lengths
 
+SIGMA_FRAMES = 1.5
+
 _LONGEST_INTERVAL = 1.8 * FPS
 _TEMPO_SIGMA = 0.035
+# The tempo output says whether there is a beat. The beat curve should guess even in doubtful music.
+_BEATLESS_WEIGHT = 0.05
 _FIRST_CLASS = np.array(
     [BAR_CLASSES.index((m, 1)) if (m, 1) in BAR_CLASSES else -1 for m in range(9)]
 )
@@ -19,13 +23,14 @@ def make_targets(
 ) -> dict[str, np.ndarray]:
     """`beat_frames` places the beats of `rhythm` in the clip. Unknown classes are -1.
 
-    beat        a Gaussian around each beat
+    beat        a Gaussian around each beat; `beat_weight` scales its loss
     one, last   the same, for the first and last beat of a group; `labelled` masks them
     position    the nearest beat's place in its group, from 0
     bar         the nearest beat's index in BAR_CLASSES
     first_bar   1 if the nearest beat's bar opens a count, else 0
     tempo       a distribution over TEMPO_BPMS and "no beat", for each pooled step
     """
+    beat_weight = 1.0 if len(beat_frames) else _BEATLESS_WEIGHT
     if len(beat_frames) == 0:
         rhythm, beat_frames = Rhythm([0.0]), np.array([-1e6])
     frames = np.arange(length)
@@ -44,6 +49,7 @@ def make_targets(
     first_class = _FIRST_CLASS[np.minimum(meters, 8)]
     return {
         "beat": beat,
+        "beat_weight": np.full(1, beat_weight, np.float32),
         "one": beat * (group == 1)[nearest],
         "last": beat * ((group == bar_lengths(group)) & (group > 0))[nearest],
         "labelled": (group > 0)[nearest].astype(np.float32),

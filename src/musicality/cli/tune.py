@@ -1,0 +1,84 @@
+"""`musicality tune`"""
+
+import tempfile
+from dataclasses import asdict
+from pathlib import Path
+
+import click
+
+from musicality.errors import MusicalityError
+
+_FOLDER = click.Path(file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("dataset", type=_FOLDER)
+@click.argument("report_dataset", type=_FOLDER, required=False)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    required=True,
+    help="The copy to write.",
+)
+@click.option(
+    "--model",
+    "model_path",
+    default="default",
+    help="The model to tune.  [default: the shipped one]",
+)
+@click.option("--tune-on", metavar="PART", help="[default: validation; with two datasets, all]")
+@click.option("--report-on", metavar="PART", help="[default: test; with two datasets, all]")
+@click.option("--cache", type=_FOLDER, help="Keep the activations here for the next run.")
+def tune(
+    dataset: Path,
+    report_dataset: Path | None,
+    output: Path,
+    model_path: str,
+    tune_on: str | None,
+    report_on: str | None,
+    cache: Path | None,
+) -> None:
+    """Search the decoder's settings on some tracks, and report on others."""
+    from tqdm import tqdm
+
+    from musicality.model import Model
+    from musicality.tuning.cache import annotated_tracks, prepare
+    from musicality.tuning.search import mean_scores, search
+
+    model = Model(model_path)
+    if output.exists() and output.samefile(model.path):
+        raise click.UsageError("-o must not be the model itself: tune writes a copy")
+    if report_dataset is None:
+        report_dataset, tune_on, report_on = dataset, tune_on or "validation", report_on or "test"
+    tuning = annotated_tracks(dataset, tune_on)
+    reporting = annotated_tracks(report_dataset, report_on)
+    if shared := [track.id for digest, track in reporting.items() if digest in tuning]:
+        raise MusicalityError(
+            f"{report_dataset}: refusing to report on the {len(shared)} tracks whose audio is also "
+            f"tuned on, such as '{shared[0]}': their scores would flatter the settings"
+        )
+    with tempfile.TemporaryDirectory() as scratch:
+        tuning_cases, reporting_cases = (
+            prepare(model, tqdm(tracks.items(), "Tracking", disable=None), cache or Path(scratch))
+            for tracks in (tuning, reporting)
+        )
+        with tqdm(desc="Searching", total=len(asdict(model.decoder)), disable=None) as bar:
+            tuned = search(tuning_cases, model.decoder, bar.update)
+        before, after = (mean_scores(reporting_cases, s) for s in (model.decoder, tuned))
+    model.save_copy(output, tuned)
+
+    click.echo(f"Tuned on {len(tuning)} tracks:")
+    changes = [
+        (name, old, new)
+        for name, old in asdict(model.decoder).items()
+        if (new := getattr(tuned, name)) != old
+    ]
+    for name, old, new in changes:
+        click.echo(f"{name:20}{old:8g}{new:8g}")
+    if not changes:
+        click.echo("no change of a setting helped")
+    click.echo(f"\nOn {len(reporting)} other tracks:\n{'':20}{'before':>8}{'after':>8}")
+    for name in before:
+        click.echo(f"{name:20}{before[name]:8.3f}{after[name]:8.3f}")
+    click.echo(f"Wrote {output}.", err=True)

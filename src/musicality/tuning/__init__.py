@@ -1,0 +1,1 @@
+"""Judging and adjusting a trained model on annotated tracks, without PyTorch."""

@@ -1,0 +1,79 @@
+"""Audio and curves with known answers, made by other code than the training corpus."""
+
+import av
+import numpy as np
+
+from musicality import Rhythm
+from musicality.audio import write_audio
+from musicality.datasets import save_annotation
+from musicality.demo import groove
+
+RATE = 22_050
+
+
+def rhythm_of(bar_lengths, bpm=120, start=0.5):
+    """`bpm` is one tempo, or one for each beat."""
+    positions = np.concatenate([np.arange(1, length + 1) for length in bar_lengths])
+    intervals = 60 / np.broadcast_to(bpm, positions.shape)
+    return Rhythm(start + np.cumsum(intervals) - intervals, positions)
+
+
+def place(track, times, sound):
+    for time in times:
+        room = track[round(time * RATE) :][: len(sound)]
+        room += sound[: len(room)]
+    return track
+
+
+def silence(seconds):
+    return np.zeros(round(seconds * RATE), np.float32)
+
+
+def tone(hertz, seconds, decay):
+    time = np.arange(round(seconds * RATE)) / RATE
+    sines = np.sin(2 * np.pi * np.atleast_1d(hertz)[:, None] * time).mean(axis=0)
+    return sines * np.exp(-time / decay) * np.minimum(time[::-1] / 0.005, 1)
+
+
+def hiss(seconds, decay):
+    noise = np.diff(np.random.default_rng(1).standard_normal(round(seconds * RATE) + 1))
+    return noise * np.exp(-np.arange(len(noise)) / RATE / decay)
+
+
+def clicks(times):
+    return place(silence(times[-1] + 0.6), times, tone(1000, 0.03, 0.008))
+
+
+def encode(path, samples, rate, codec, layout="mono", with_video=False):
+    with av.open(str(path), "w") as container:
+        video = container.add_stream("mpeg4", 5, width=32, height=32) if with_video else None
+        audio = container.add_stream(codec, rate, layout=layout) if codec else None
+        if video:
+            black = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")
+            container.mux([*video.encode(black), *video.encode(None)])
+        if audio:
+            planes = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
+            frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
+            frame.sample_rate, frame.pts = rate, 0
+            container.mux([*audio.encode(frame), *audio.encode(None)])
+    return path
+
+
+def curve(times, seconds, fps=50, height=1.0):
+    frames = np.arange(round(seconds * fps))[:, None]
+    bumps = np.exp(-0.5 * ((frames - np.asarray(times) * fps) / 1.5) ** 2)
+    return height * bumps.max(axis=1, initial=0)
+
+
+def write_grooves(folder, bpms, relabel=lambda rhythm: rhythm, meta=None):
+    for bpm in bpms:
+        samples, rhythm = groove(bpm, bars=6)
+        write_audio(folder / "tracks" / f"groove{bpm}.wav", [(samples[None], RATE)])
+        save_annotation(folder, f"groove{bpm}", relabel(rhythm), meta)
+    return folder
+
+
+def assert_same(found, truth, tolerance=0.03, positions=True):
+    np.testing.assert_allclose(found.beats, truth.beats, atol=tolerance, rtol=0)
+    if positions:
+        assert found.positions.tolist() == truth.positions.tolist()
