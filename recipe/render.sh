@@ -29,3 +29,6 @@ render chamber        concert/chamber       --count 500  --seed 3 --style concer
 render swing          live/swing            --count 500  --seed 4 --style live
 render accompaniment  live/accompaniment    --count 400  --seed 4 --style live
 render "$midi/lakh"   live/lakh             --count 1300 --seed 4 --style live
+
+# POP909 has the only phrase labels made by people, so more of it is held out, to score counts on.
+musicality data split corpus/pop909 --part train=0.75 --part validation=0.1 --part test=0.15

@@ -1,6 +1,7 @@
 """Audio and curves with known answers, made by other code than the training corpus."""
 
 import av
+import mido
 import numpy as np
 
 from musicality import Rhythm
@@ -77,3 +78,31 @@ def assert_same(found, truth, tolerance=0.03, positions=True):
     np.testing.assert_allclose(found.beats, truth.beats, atol=tolerance, rtol=0)
     if positions:
         assert found.positions.tolist() == truth.positions.tolist()
+
+
+def write_midi(path, bpm=120, signature=(4, 4), scale=1):
+    """32 bars of backbeat and chords, in notes `scale` times as long as usual."""
+    notes = [(beat, 0.2, 9, 38 if beat % 2 else 36) for beat in range(128)]
+    roots = np.resize([57, 53, 60, 55], 32).tolist()
+    notes += [
+        (4 * bar, 3.9, 0, root + step) for bar, root in enumerate(roots) for step in (0, 4, 7)
+    ]
+    events = sorted(
+        (round(480 * scale * time), velocity, channel, pitch)
+        for start, length, channel, pitch in notes
+        for time, velocity in ((start, 100), (start + length, 0))
+    )
+    track = mido.MidiTrack()
+    track.append(mido.MetaMessage("set_tempo", tempo=mido.bpm2tempo(bpm)))
+    track.append(
+        mido.MetaMessage("time_signature", numerator=signature[0], denominator=signature[1])
+    )
+    now = 0
+    for tick, velocity, channel, pitch in events:
+        track.append(
+            mido.Message("note_on", note=pitch, velocity=velocity, channel=channel, time=tick - now)
+        )
+        now = tick
+    path.parent.mkdir(parents=True, exist_ok=True)
+    mido.MidiFile(tracks=[track]).save(path)
+    return path

@@ -9,6 +9,7 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError, MusicalityError
+from musicality.features import BANDS
 from musicality.files import StrPath, replacing
 from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
 
@@ -47,7 +48,7 @@ class Activations:
             "positions": (frames, self.group_size),
             "bar": (frames, len(BAR_CLASSES)),
             "tempo": (steps, len(TEMPO_BPMS) + 1),
-            "spectrum": (steps, *np.shape(self.spectrum)[-1:]),
+            "spectrum": (steps, BANDS),
         }
         if not 1 <= self.fps <= 1000:
             raise InvalidValueError(f"fps must be from 1 to 1000, not {self.fps}")

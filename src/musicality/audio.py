@@ -101,13 +101,13 @@ def write_audio(path: StrPath, blocks: Iterable[Block]) -> None:
         scratch.open("wb") as file,
         av.open(file, "w", format=container_format) as container,
     ):
-        stream = None
+        stream: av.AudioStream | None = None
         for samples, rate in blocks:
             frame = _frame(np.clip(samples, -1, 1), rate)
             if stream is None:
                 supported = av.Codec(codec, "w").audio_rates or [rate]
-                stream = container.add_stream(codec, rate if rate in supported else 44_100)
-                assert isinstance(stream, av.AudioStream)
+                added = container.add_stream(codec, rate if rate in supported else 44_100)
+                stream = cast(av.AudioStream, added)
                 stream.layout = frame.layout
                 stream.bit_rate = 192_000
             container.mux(stream.encode(frame))

@@ -52,7 +52,7 @@ class Rhythm:
         return fit_tempo(self.beats)
 
     def events(self, group_size: int = 4) -> list[Event]:
-        """The beats as an event list, labelled by bar position, or by count if `group_size` is 8."""
+        """An event list, labelled by bar position, or by count if `group_size` is 8."""
         labels = self.counts if group_size == 8 else self.positions
         return [
             {"time": time, "beat_in_bar": label or None}

@@ -1,6 +1,7 @@
 """`musicality data render`"""
 
 import shutil
+import sys
 from pathlib import Path
 
 import click
@@ -62,8 +63,8 @@ def render(
 ) -> None:
     """Render audio with exact labels into DATASET.
 
-    SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove, machine,
-    swing, chamber, sketch (any of those four) or beatless. Tracks that are already there are kept.
+    SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
+    machine, swing, chamber, sketch (any of those four) or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")
@@ -92,7 +93,7 @@ def render(
         for cause in bar:
             if cause:
                 skipped += 1
-                bar.write(f"Skipped {cause}", file=click.get_text_stream("stderr"))
+                bar.write(f"Skipped {cause}", file=sys.stderr)
     if skipped == len(todo):
         raise MusicalityError(f"{source}: has no MIDI file that can be rendered")
     click.echo(f"{dataset}: {len(todo) - skipped} tracks, {skipped} skipped.")

@@ -110,11 +110,11 @@ def machine_drum(random: Random, key: int) -> Floats:
     if key in _TOMS:
         return 0.7 * _sweep(0.1, 12 * key - 400, 16 * key - 500, 0.05)
     if key in (SNARE, CLAP, 40):
-        body = _sweep(log_uniform(random, 0.02, 0.09), *[random.uniform(150, 260)] * 2, 1)
+        body = _ring(log_uniform(random, 0.02, 0.09), random.uniform(150, 260))
         rattle = _burst(random, len(body), random.choice([30, 800, 1500]))
         return 0.4 * rattle + random.choice([0, 0.3, 0.6]) * body
     if key in (CLICK, CLICK + 1, RIM):
-        tick = _sweep(log_uniform(random, 0.0004, 0.03), *[log_uniform(random, 400, 3000)] * 2, 1)
+        tick = _ring(log_uniform(random, 0.0004, 0.03), log_uniform(random, 400, 3000))
         return 0.6 * (tick if random.random() < 0.7 else _burst(random, len(tick), 30))
     decay = log_uniform(random, 0.15, 0.7) if key in (46, 49, 51, 57, 59) else 0.04
     length = round(decay * random.uniform(1, 5) * SAMPLE_RATE)
@@ -126,6 +126,10 @@ def _vowel(random: Random, source: Floats, throat: float) -> Floats:
     gains = (1, log_uniform(random, 0.3, 1.5), log_uniform(random, 0.15, 1.3))
     bands = (g * resonated(source, f, 80 + f / 12) for g, f in zip(gains, formants, strict=True))
     return sum(bands, 0.08 * source)
+
+
+def _ring(decay: float, hertz: float) -> Floats:
+    return _sweep(decay, hertz, hertz, 1)
 
 
 def _sweep(decay: float, rest_hz: float, start_hz: float, fall: float) -> Floats:

@@ -66,7 +66,7 @@ def _evidence(activations: Activations, frames: Ints, states: Ints) -> Floats:
             (activations.last, position == meter),
         ):
             if curve is not None and curve.max() > _FLOOR:
-                near = curve.take(frames[:, None] + [-1, 0, 1], mode="clip").max(axis=1)
+                near = curve.take(frames[:, None] + np.arange(-1, 2), mode="clip").max(axis=1)
                 evidence += _either(near, marked)
     return evidence
 

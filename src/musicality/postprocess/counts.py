@@ -23,7 +23,7 @@ def find_bar_places(
 
     `bars` is the index of each bar's first beat, and `cycles` its `bars_in_count`.
     """
-    novelty = np.zeros(len(bars))
+    novelty: Floats = np.zeros(len(bars))
     opens = np.zeros(len(bars))
     if activations.spectrum is not None:
         novelty = _novelty(activations.spectrum, beats[bars] * activations.fps / POOLING)

@@ -1,6 +1,6 @@
 """The decoder's settings, which a model stores, and the limits that a user sets."""
 
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 
 from musicality.errors import InvalidValueError
 from musicality.hints import Hints, check_bpm, check_meter
@@ -18,7 +18,7 @@ class DecoderSettings:
     """Added for each beat. Higher favours the faster metrical level."""
     tightness: float = 40.0
     """Cost of a change in the log of the beat interval."""
-    jump_cost: float = 12.0
+    jump_cost: float = 20.0
     """The most that one change of tempo costs."""
     tempo_weight: float = 1.0
     """Trust in the network's tempo output, for each second."""
@@ -26,14 +26,18 @@ class DecoderSettings:
     """Cost, for each second, of going at half or double the track's prevailing tempo."""
     presence_threshold: float = 0.3
     """How likely a beat must be in a passage for the passage to be tracked."""
-    short_bar_cost: float = 9.0
-    meter_change_cost: float = 14.0
+    short_bar_cost: float = 16.0
+    meter_change_cost: float = 20.0
     rare_meter_cost: float = 0.2
     """For each beat in a bar of 2, 5, 6 or 7; a quarter of it in a bar of 3."""
     restart_cost: float = 5.0
     """Cost of starting the dancer's count again early."""
     novelty_weight: float = 0.5
     """Trust that the count starts where the sound changes."""
+
+    def __post_init__(self) -> None:
+        if not all(type(value) in (int, float) and 0 <= value < 1e6 for value in astuple(self)):
+            raise InvalidValueError("decoder settings must be numbers, 0 or more")
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from musicality.arrays import Floats, Ints
 
 
 def best_path(evidence: Floats, transitions: Floats) -> Ints:
-    """Log scores: `evidence` is (steps, states); `transitions` is (from, to) or (steps, from, to)."""
+    """From log scores: `evidence` (steps, states), and `transitions` ([steps,] from, to)."""
     steps, states = evidence.shape
     transitions = np.broadcast_to(transitions, (steps, states, states))
     scores = evidence.astype(np.float64)

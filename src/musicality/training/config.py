@@ -28,9 +28,9 @@ class Config:
     include_suggested: bool = False
     head: str = "bars"
     group_size: int = 4
-    width: int = 96
+    width: int = 128
     blocks: int = 12
-    attention_blocks: int = 2
+    attention_blocks: int = 3
     steps: int = 400
     batch_size: int = 8
     clip_seconds: float = 20.0
@@ -51,7 +51,7 @@ class Config:
     def __post_init__(self) -> None:
         for setting in fields(self):
             name, value = setting.name, getattr(self, setting.name)
-            kind = dict if name == "datasets" else type(setting.default)
+            kind: type = dict if name == "datasets" else type(setting.default)
             if type(value) is not kind and not (kind is float and type(value) is int):
                 raise InvalidValueError(f"{name} must be of type {kind.__name__}, not {value!r}")
             if name in _CHOICES and value not in _CHOICES[name]:

@@ -11,7 +11,7 @@ from tqdm import tqdm
 from musicality.arrays import Floats
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
-from musicality.datasets.splits import assign
+from musicality.datasets.splits import SPLITS_FILE, assign
 from musicality.errors import MusicalityError
 from musicality.features import SETTINGS, log_mel
 from musicality.files import replacing
@@ -45,15 +45,15 @@ def load_examples(
         validation += _examples(held_out, cache)
     if not training or not any(len(example.rhythm.beats) for example in validation):
         raise MusicalityError(
-            f"{', '.join(config.datasets)}: training needs at least two checked songs with audio and "
-            "beats, by different artists (include_suggested=true also takes unchecked ones)"
+            f"{', '.join(config.datasets)}: training needs two or more checked songs with "
+            "audio and beats, by different artists (include_suggested=true takes unchecked ones)"
         )
     return training, validation
 
 
 def _split(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
     """By the dataset's own "train" and "validation" parts if it has them, else by a stable rule."""
-    if (folder / "splits.json").exists():
+    if (folder / SPLITS_FILE).exists():
         train, held_out = (
             open_dataset(folder, split=part).tracks for part in ("train", "validation")
         )

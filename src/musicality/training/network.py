@@ -8,8 +8,9 @@ from torch.nn import functional as F
 
 from musicality.features import BANDS
 from musicality.heads import POOLING, TEMPO_BPMS, channel_count
+from musicality.training import views
+from musicality.training.views import stretched
 
-_QUIETEST_LEVEL = -24.0  # Log power, about -105 dB. Below it, sound is not turned up further.
 _ATTENTION_REACH = 128  # Pooled steps: 20 s. Further steps share one position bias.
 
 
@@ -17,9 +18,9 @@ _ATTENTION_REACH = 128  # Pooled steps: 20 s. Further steps share one position b
 class Architecture:
     head: str = "bars"
     group_size: int = 4
-    width: int = 96
+    width: int = 128
     blocks: int = 12
-    attention_blocks: int = 2
+    attention_blocks: int = 3
 
 
 class Network(nn.Module):
@@ -32,7 +33,7 @@ class Network(nn.Module):
     def __init__(self, architecture: Architecture) -> None:
         super().__init__()
         self.architecture = architecture
-        width, fine = architecture.width, architecture.width * 2 // 3
+        width, fine = architecture.width, architecture.width // 2
         self.spectral = nn.Sequential(
             nn.Conv2d(4, 16, (4, 3), stride=(2, 1), padding=1),
             nn.ReLU(inplace=True),
@@ -41,6 +42,9 @@ class Network(nn.Module):
         )
         self.fine = nn.Sequential(_Dilated(fine, 1))
         self.down = _layer(fine, width, (1, 4), stride=(1, 2), padding=(0, 1))
+        self.harmony = nn.Sequential(
+            nn.BatchNorm2d(views.CHANGES), _layer(views.CHANGES, width, (1, 1))
+        )
         blocks = [_Dilated(width, (1, 2, 4, 8, 16, 27)[i % 6]) for i in range(architecture.blocks)]
         split = len(blocks) * 2 // 3
         self.early, self.late = nn.Sequential(*blocks[:split]), nn.Sequential(*blocks[split:])
@@ -57,38 +61,14 @@ class Network(nn.Module):
 
     def forward(self, log_mel: Tensor) -> tuple[Tensor, Tensor]:
         """(batch, T, bands) to (batch, T, channels) and (batch, T / POOLING, tempo classes)."""
-        fine = self.fine(self.spectral(_views(log_mel)))
-        x = self.early(self.down(fine))
+        spectrum = views.levelled(log_mel)
+        fine = self.fine(self.spectral(views.onsets(spectrum)))
+        x = self.early(self.down(fine) + stretched(self.harmony(views.changes(spectrum)), 2))
         context = self.unpool(self.attention(_to_rows(self.pool(x))))
         x = x + _from_rows(context.reshape(x.shape[0], -1, x.shape[1]))
         x = self.finish(self.late(x))
-        frames = self.frames(self.merge(fine + _stretched(self.up(x), 2)))
+        frames = self.frames(self.merge(fine + stretched(self.up(x), 2)))
         return _to_rows(frames), _to_rows(self.tempo(F.avg_pool2d(x, (1, POOLING // 2))))
-
-
-def _views(log_mel: Tensor) -> Tensor:
-    """The spectrum against the loudest sound within 2.5 s, and three kinds of its change."""
-    x = log_mel.transpose(1, 2)[:, None]
-    peaks = F.max_pool2d(x.amax(2, keepdim=True), (1, POOLING))
-    peaks = F.max_pool2d(peaks, (1, 31), stride=1, padding=(0, 15)).clamp(min=_QUIETEST_LEVEL)
-    x = 0.3 * torch.log(1 + torch.exp(0.5 * (x - _smoothed(peaks, 15)) + 6.5))
-    before = torch.cat([x[..., :1], x[..., :1], x], dim=3)
-    rise = F.relu(x - before[..., 1:-1])
-    # Against the neighbouring bands too, so that vibrato is not an onset.
-    earlier = F.pad(before[..., :-2], (0, 0, 1, 1))
-    onset = F.relu(x - earlier[:, :, :-2].maximum(earlier[:, :, 1:-1]).maximum(earlier[:, :, 2:]))
-    contrast = x - _smoothed(F.avg_pool2d(x, (1, POOLING)), 9)
-    views = torch.stack([x - 0.8, 4 * rise, 4 * onset, 2 * contrast], dim=4)
-    return views[:, 0].permute(0, 3, 1, 2)
-
-
-def _smoothed(pooled: Tensor, steps: int) -> Tensor:
-    mean = F.avg_pool2d(pooled, (1, steps), 1, (0, steps // 2), count_include_pad=False)
-    return _stretched(mean, POOLING)
-
-
-def _stretched(x: Tensor, factor: int) -> Tensor:
-    return F.interpolate(x, scale_factor=(1.0, float(factor)))
 
 
 def _to_rows(x: Tensor) -> Tensor:
@@ -148,7 +128,7 @@ class _Attention(nn.Module):
         return x + self.feed(x)
 
     def _bias(self, steps: int) -> Tensor:
-        """(heads, steps, steps) by distance. Shearing one row is ten times quicker than indexing."""
+        """(heads, steps, steps) by distance. Shearing one row is far quicker than indexing."""
         offsets = torch.arange(-steps, steps, device=self.distance_bias.device)
         row = self.distance_bias[:, offsets.abs().clamp(max=_ATTENTION_REACH)]
         sheared = row.repeat(1, steps + 1)[:, steps : 2 * steps * steps]

@@ -19,12 +19,16 @@ class MuonAdamW(torch.optim.AdamW):
         self, network: nn.Module, learning_rate: float, weight_decay: float, precision: torch.dtype
     ) -> None:
         self._precision = precision
-        matrices, others = [], []
+        matrices: list[Tensor] = []
+        others: list[Tensor] = []
         for name, weight in network.named_parameters():
             is_output = name.startswith(("frames.", "tempo."))
             is_matrix = weight.ndim > 1 and len(weight) >= _SMALLEST_MATRIX and not is_output
             (matrices if is_matrix else others).append(weight)
-        groups = [{"params": others}, {"params": matrices, "weight_decay": weight_decay}]
+        groups: list[dict[str, Any]] = [
+            {"params": others},
+            {"params": matrices, "weight_decay": weight_decay},
+        ]
         super().__init__(groups, learning_rate, betas=(0.9, 0.99), weight_decay=0, fused=True)
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:

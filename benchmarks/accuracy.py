@@ -1,0 +1,103 @@
+"""The shipped model's scores on a folder of annotated recordings, as the tables in the docs.
+
+    python benchmarks/accuracy.py FOLDER [OTHER_TRACKERS_OUTPUT...] [--model FILE]
+
+A clip's genre is the letters that start its name, as in blues_00000.
+"""
+
+import argparse
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+from scipy.stats import spearmanr
+
+from musicality.batch import track_library
+from musicality.evaluation import evaluate
+
+COLUMNS = {
+    "beat_f": "Beat F",
+    "cmlt": "CMLt",
+    "amlt": "AMLt",
+    "downbeat_f": "Downbeat F",
+    "position_acc": "Position acc.",
+}
+OURS = "musicality"
+
+
+def print_table(corner: str, rows: Iterable[tuple[str, list[str]]]) -> None:
+    print(f"\n| {corner} | {' | '.join(COLUMNS.values())} |\n|{'---|' * (len(COLUMNS) + 1)}")
+    for name, cells in rows:
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def cell(value: float | None, interval: list[float] | None, sign: str = "") -> str:
+    if value is None or interval is None:
+        return "no bars"
+    return f"{value:{sign}.3f} ({interval[0]:{sign}.2f}, {interval[1]:{sign}.2f})"
+
+
+def print_confidence(confidences: list[float], beat_fs: list[float]) -> None:
+    ranked = np.array(beat_fs)[np.argsort(confidences)]
+    quarter = max(1, len(ranked) // 4)
+    print(f"\nConfidence against beat F: Spearman's rho {spearmanr(confidences, beat_fs)[0]:.2f}")
+    print(f"Beat F of the most confident quarter: {ranked[-quarter:].mean():.3f}")
+    print(f"Beat F of the least confident quarter: {ranked[:quarter].mean():.3f}")
+    poor = ranked < 0.7
+    print(f"That quarter has {poor[:quarter].sum()} of the {poor.sum()} clips with F under 0.7")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("peers", type=Path, nargs="*")
+    parser.add_argument("--model", type=Path)
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as ours:
+        outcomes = track_library(options.folder, ours, model=options.model, jobs=2)
+        confidence = {Path(outcome.input).stem: outcome.confidence or 0 for outcome in outcomes}
+        estimates = {OURS: ours, **{peer.name: peer for peer in options.peers}}
+        result = evaluate(options.folder, estimates, tag_pattern="^[a-z]+")
+
+    systems = result.systems
+    print_table(
+        "Tracker",
+        (
+            (name, [cell(s["mean"][k], s["interval"][k]) for k in COLUMNS])
+            for name, s in systems.items()
+        ),
+    )
+    differences = {c["second"]: c["metrics"] for c in result.comparisons if c["first"] == OURS}
+    print_table(
+        "Ours minus",
+        (
+            (
+                name,
+                [
+                    cell(d.get(k, {}).get("difference"), d.get(k, {}).get("interval"), "+")
+                    for k in COLUMNS
+                ],
+            )
+            for name, d in differences.items()
+        ),
+    )
+
+    best_peer = sorted(differences, key=lambda name: systems[name]["mean"]["beat_f"])[-1:]
+    genres = [systems[name]["breakdown"].get("tag", {}) for name in (OURS, *best_peer)]
+    rows = (
+        (
+            f"{tag} ({group['tracks']})",
+            [" / ".join(f"{g[tag]['mean'][k] or 0:.2f}" for g in genres) for k in COLUMNS],
+        )
+        for tag, group in genres[0].items()
+    )
+    print_table(" / ".join([OURS, *best_peer]), rows)
+    tracks = {
+        name: t["beat_f"] for name, t in systems[OURS]["tracks"].items() if t["beat_f"] is not None
+    }
+    print_confidence([confidence.get(name, 0) for name in tracks], list(tracks.values()))
+
+
+if __name__ == "__main__":
+    main()

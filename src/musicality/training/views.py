@@ -1,0 +1,70 @@
+"""The network's fixed first stage: views of the spectrogram that hold for any sound and level.
+
+Shapes are (batch, channels, bands, time). This is part of the exported graph.
+"""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from musicality.features import BANDS
+from musicality.heads import POOLING
+
+_QUIETEST_LEVEL = -24.0  # Log power, about -105 dB. Below it, sound is not turned up further.
+_SPANS = (3, 8, 20)  # Steps of 80 ms: about half a beat, a beat or two, and a bar.
+_BANDS_PER_REGION = 8
+CHANGES = 3 * len(_SPANS) * BANDS // _BANDS_PER_REGION
+
+
+def levelled(log_mel: Tensor) -> Tensor:
+    """From 0 to 2, for the 56 dB under the loudest sound within 2.5 s."""
+    x = log_mel.transpose(1, 2)[:, None]
+    peaks = F.max_pool2d(x.amax(2, keepdim=True), (1, POOLING))
+    peaks = F.max_pool2d(peaks, (1, 31), stride=1, padding=(0, 15)).clamp(min=_QUIETEST_LEVEL)
+    return 0.3 * torch.log(1 + torch.exp(0.5 * (x - _smoothed(peaks, 15)) + 6.5))
+
+
+def onsets(x: Tensor) -> Tensor:
+    """Four channels: the spectrum, and three kinds of its quick change."""
+    before = torch.cat([x[..., :1], x[..., :1], x], dim=3)
+    rise = F.relu(x - before[..., 1:-1])
+    # Against the neighbouring bands too, so that vibrato is not an onset.
+    earlier = F.pad(before[..., :-2], (0, 0, 1, 1))
+    onset = F.relu(x - earlier[:, :, :-2].maximum(earlier[:, :, 1:-1]).maximum(earlier[:, :, 2:]))
+    contrast = x - _smoothed(F.avg_pool2d(x, (1, POOLING)), 9)
+    views = torch.stack([x - 0.8, 4 * rise, 4 * onset, 2 * contrast], dim=4)
+    return views[:, 0].permute(0, 3, 1, 2)
+
+
+def changes(x: Tensor) -> Tensor:
+    """(batch, CHANGES, 1, time / 4): partials that begin and end, and the level's change.
+
+    Chord changes mark bar lines, and are plain band by band but hard to see once bands are mixed.
+    """
+    x = F.avg_pool2d(x, (1, 4))
+    partials = F.relu(x - F.avg_pool2d(x, (7, 1), 1, (3, 0), count_include_pad=False))
+    level = _by_region(x)
+    views = []
+    for span in _SPANS:
+        change = _after_less_before(partials, span)
+        views += [_by_region(F.relu(change)), _by_region(F.relu(-change))]
+        views.append(_after_less_before(level, span))
+    return torch.cat(views, dim=2).transpose(1, 2).contiguous(memory_format=torch.channels_last)
+
+
+def stretched(x: Tensor, factor: int) -> Tensor:
+    return F.interpolate(x, scale_factor=(1.0, float(factor)))
+
+
+def _smoothed(pooled: Tensor, steps: int) -> Tensor:
+    mean = F.avg_pool2d(pooled, (1, steps), 1, (0, steps // 2), count_include_pad=False)
+    return stretched(mean, POOLING)
+
+
+def _by_region(x: Tensor) -> Tensor:
+    return F.avg_pool2d(x, (_BANDS_PER_REGION, 1))
+
+
+def _after_less_before(x: Tensor, span: int) -> Tensor:
+    sums = F.pad(x, (span + 1, span - 1, 0, 0), mode="replicate").cumsum(3)
+    return (sums[..., 2 * span :] + sums[..., : -2 * span] - 2 * sums[..., span:-span]) / span

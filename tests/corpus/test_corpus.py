@@ -1,0 +1,115 @@
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import mido
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from synth import write_midi
+
+from musicality.cli import main
+from musicality.corpus import build, relabel
+from musicality.corpus.alignment import onset_lag
+from musicality.corpus.arrange import excerpt, rearrange
+from musicality.corpus.midi import read_score
+from musicality.corpus.performance import perform
+from musicality.corpus.pop909 import read_song
+from musicality.corpus.sketches import make_sketch
+from musicality.corpus.style import STYLES
+from musicality.datasets import open_dataset
+
+SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
+
+
+def render(*arguments):
+    return CliRunner().invoke(main, ["data", "render", *map(str, arguments), "--seconds", "10"])
+
+
+def test_a_folder_renders_and_its_broken_file_is_named(tmp_path):
+    write_midi(tmp_path / "midi/Band/one.mid")
+    write_midi(tmp_path / "midi/Band/two.MID", bpm=90)
+    (tmp_path / "midi/broken.mid").write_text("not MIDI")
+    result = render(tmp_path / "midi", tmp_path / "out")
+    assert result.exit_code == 1
+    assert "broken.mid: not a readable MIDI file" in result.stderr
+    tracks = open_dataset(tmp_path / "out").tracks
+    assert [track.group for track in tracks] == ["Band", "Band"]
+    assert abs(onset_lag(tracks)) < 0.012
+
+
+def test_the_same_seed_renders_the_same_audio_on_any_number_of_workers(tmp_path):
+    for name, options in {"a": [], "b": ["--jobs", 2], "c": ["--seed", 1]}.items():
+        assert render("machine", tmp_path / name, "--count", 2, *options).exit_code == 0
+    a, b, c = ((tmp_path / name / "tracks/machine_00001.wav").read_bytes() for name in "abc")
+    assert a == b != c
+
+
+@pytest.mark.parametrize("style", STYLES)
+def test_every_style_sounds_where_its_labels_are(tmp_path, style):
+    assert render("groove", tmp_path, "--count", 5, "--style", style).exit_code == 0
+    assert abs(onset_lag(open_dataset(tmp_path).tracks)) < (0.07 if style == "concert" else 0.02)
+
+
+@pytest.mark.skipif(
+    not (SOUNDFONT.exists() and shutil.which("mma")), reason="needs MMA and a soundfont"
+)
+def test_accompaniments_on_a_soundfont(tmp_path):
+    pytest.importorskip("tinysoundfont")
+    assert render("accompaniment", tmp_path, "--count", 5, "--soundfont", SOUNDFONT).exit_code == 0
+    assert abs(onset_lag(open_dataset(tmp_path).tracks)) < 0.02
+
+
+def test_beatless_tracks_have_audio_and_empty_labels(tmp_path):
+    jobs = build.generated_jobs("beatless", 4)
+    assert not any(build.render(build.Recipe(tmp_path, seconds=8), jobs))
+    tracks = open_dataset(tmp_path).tracks
+    assert [(track.audio.exists(), len(track.read().beats)) for track in tracks] == [(True, 0)] * 4
+
+
+def test_six_eight_counts_dotted_quarters(tmp_path):
+    score = read_score(write_midi(tmp_path / "a.mid", signature=(6, 8)))
+    assert (score.meter, round(score.bpm)) == (2, 80)
+
+
+@pytest.mark.parametrize(("written", "note_scale"), [(120, 1), (240, 2), (60, 0.5)])
+def test_the_beat_is_where_the_snare_falls_on_two_and_four(tmp_path, written, note_scale):
+    score = read_score(write_midi(tmp_path / "a.mid", bpm=written, scale=note_scale))
+    assert relabel.at_tapped_level(score).bpm == pytest.approx(120)
+
+
+def test_bar_lines_that_miss_the_chord_changes_are_dropped(tmp_path):
+    score = read_score(write_midi(tmp_path / "a.mid"))
+    assert relabel.with_checked_bars(score).positions.all()
+    shifted = replace(score, positions=np.roll(score.positions, 2))
+    assert not relabel.with_checked_bars(shifted).positions.any()
+
+
+@pytest.mark.parametrize(
+    ("first_beat", "counts"), [(4, [0, 0, 0, 0, *range(1, 9), 1, 2, 3, 4, 1]), (2, [0] * 17)]
+)
+def test_pop909_phrases_are_aligned_by_the_melody(tmp_path, first_beat, counts):
+    pitches = np.random.default_rng(0).integers(60, 72, 64).tolist()
+    melody = mido.MidiTrack([mido.MetaMessage("track_name", name="MELODY")])
+    for index, pitch in enumerate(pitches):
+        melody.append(mido.Message("note_on", note=pitch, time=0 if index else 480 * first_beat))
+        melody.append(mido.Message("note_off", note=pitch, time=480))
+    song, labels = tmp_path / "001", tmp_path / "phrases/001"
+    song.mkdir(), labels.mkdir(parents=True)
+    mido.MidiFile(tracks=[melody]).save(song / "001.mid")
+    np.savetxt(song / "beat_midi.txt", [(n / 2, n % 2 == 0, n % 4 == 0) for n in range(70)])
+    np.savetxt(labels / "melody.txt", [(pitch, 4) for pitch in pitches], "%d")
+    (labels / "human_label1.txt").write_text("i3A8B5")
+    assert read_song(song / "001.mid", labels.parent).counts[:17].tolist() == counts
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_rearranging_keeps_counts_and_positions_in_step(seed):
+    random = np.random.default_rng(seed)
+    style = list(STYLES.values())[seed % 4]
+    score = rearrange(random, excerpt(random, make_sketch(random, 20), 20), [], style)
+    rhythm = perform(random, score, style).rhythm
+    counted = rhythm.counts > 0
+    assert len(rhythm.beats) >= 2
+    assert rhythm.counts.max() <= 8
+    assert ((rhythm.counts - rhythm.positions)[counted] % max(score.meter, 1) == 0).all()
