@@ -22,6 +22,8 @@ render sketch         sketch        --count 1600
 render beatless       beatless      --count 200
 
 render machine        machine               --count 900  --seed 1
+render odd            odd                   --count 600  --seed 1
+render shuffle        shuffle               --count 350  --seed 5 --style live
 render "$midi/lakh"   loud/lakh             --count 1100 --seed 2 --style loud
 render groove         loud/groove           --count 150  --seed 2 --style loud
 render "$midi/lakh"   concert/lakh          --count 600  --seed 3 --style concert

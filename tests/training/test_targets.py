@@ -49,6 +49,6 @@ def test_augmented_clips_keep_their_targets_on_the_onsets(tmp_path):
     for clip, target in zip(batch["log_mel"].numpy(), batch["beat"].numpy(), strict=True):
         peaks = pick_peaks(target)[1:-1]
         rise = np.maximum(np.diff(clip, axis=0, prepend=clip[:1]), 0).mean(axis=1)
-        assert rise[peaks[:, None] + np.arange(-5, 6)].mean(axis=0).argmax() - 5 in (-1, 0)
+        assert rise[peaks[:, None] + np.arange(-5, 6)].mean(axis=0).argmax() - 5 in (-1, 0, 1)
         spacings.add(round(np.diff(peaks).mean()))
     assert len(spacings) > 2

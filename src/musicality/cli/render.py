@@ -10,7 +10,17 @@ from musicality.corpus.style import STYLES
 from musicality.errors import MusicalityError, require_extra
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_KINDS = ("accompaniment", "sketch", "groove", "machine", "swing", "chamber", "beatless")
+_KINDS = (
+    "accompaniment",
+    "sketch",
+    "groove",
+    "machine",
+    "odd",
+    "shuffle",
+    "swing",
+    "chamber",
+    "beatless",
+)
 _CHECKED_TRACKS = 30
 
 
@@ -64,7 +74,7 @@ def render(
     """Render audio with exact labels into DATASET.
 
     SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
-    machine, swing, chamber, sketch (any of those four) or beatless.
+    machine, swing, chamber, sketch (any of those four), odd, shuffle or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")

@@ -190,4 +190,4 @@ def _with_break(random: Random, score: Score) -> Score:
         )
         if len(notes):
             parts.append(replace(part, notes=notes))
-    return replace(score, parts=parts)
+    return replace(score, parts=parts or score.parts)

@@ -36,7 +36,14 @@ Hits = list[tuple[float, float]]
 
 def make_sketch(random: Random, seconds: float, kind: str = "sketch") -> Score:
     """A "sketch" is of any kind."""
-    kinds = {"groove": _band_groove, "machine": _machine, "swing": _swing, "chamber": _chamber}
+    kinds = {
+        "groove": _band_groove,
+        "machine": _machine,
+        "odd": _odd,
+        "shuffle": _shuffle,
+        "swing": _swing,
+        "chamber": _chamber,
+    }
     if kind in kinds:
         return kinds[kind](random, seconds)
     styles = (_machine_groove, _band_groove, _swing, _chamber, _metronome)
@@ -61,6 +68,11 @@ def _machine(random: Random, seconds: float) -> Score:
     return _machine_groove(random, seconds)
 
 
+def _odd(random: Random, seconds: float) -> Score:
+    meter = int(random.choice([5, 5, 5, 7, 7, 7, 3, 6, 4, 4]))
+    return _groove(random, seconds, meter, random.random() < 0.8, (70, 215))
+
+
 def _machine_groove(random: Random, seconds: float) -> Score:
     return _groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
 
@@ -69,10 +81,12 @@ def _band_groove(random: Random, seconds: float) -> Score:
     return _groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
 
 
-def _groove(random: Random, seconds: float, meter: int, synthetic: bool) -> Score:
+def _groove(
+    random: Random, seconds: float, meter: int, synthetic: bool, bpms: tuple[int, int] = (62, 195)
+) -> Score:
     """Kick, snare and hats under a bass and chords, with new patterns in each section."""
     skank = random.random() < 0.2
-    bpm = log_uniform(random, 62, 110 if skank else 195)
+    bpm = log_uniform(random, bpms[0], 110 if skank else bpms[1])
     form = make_form(random, meter, 1.4 * seconds * bpm / 60)
     busy = random.choice([0, 0, 0.5]) if synthetic else random.uniform(0.3, 1.5)
     marks_sections, plain = random.random() < 0.6, synthetic and random.random() < 0.6
@@ -217,6 +231,51 @@ def _swing(random: Random, seconds: float, bare_chance: float = 0.2) -> Score:
         parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.3))
     parts = [replace(part, notes=swung(part.notes, bpm)) for part in parts]
     return form.score(parts, bpm, synthetic=bare)
+
+
+def _shuffle(random: Random, seconds: float) -> Score:
+    """Three to a beat, from a slow 12/8 blues to a boogie, with lines that cut across the threes."""
+    bpm = log_uniform(random, 48, 135)
+    meter = int(random.choice([4, 4, 4, 4, 4, 2, 3]))
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.5)
+    even, long_short = (0, 1, 2), (0, 2)
+    cymbal_steps, chord_steps, bass_steps = (
+        choices[random.integers(len(choices))]
+        for choices in (
+            [even, long_short],
+            [even, even, long_short, (0,), (2,)],
+            [long_short, (0,)],
+        )
+    )
+    cymbal, weak = int(random.choice([HAT, HAT, RIDE])), random.uniform(0.7, 1)
+    riff = [(0, 2, 4, 5), (0, 0, 4, 4), (0, 4, 7, 4)][random.integers(3)]
+    drums: list[Row] = []
+    bass: list[Row] = []
+    chords: list[Row] = []
+    for bar in form.bars:
+        for beat, degree in enumerate(bar.degrees):
+            at = bar.start + beat
+            drums.append((at, at + 0.2, SNARE if beat % 2 else KICK, 0.85))
+            drums += [(at + s / 3, at + 1, cymbal, 0.6 * (weak if s else 1)) for s in cymbal_steps]
+            if beat % 2 and random.random() < 0.4:
+                drums.append((at + 2 / 3, at + 1, KICK, 0.6))
+            pitch = form.pitch(degree - 7 + riff[beat])
+            bass += [
+                (at + s / 3, at + (0.95 if s or len(bass_steps) == 1 else 0.6), pitch, 0.8)
+                for s in bass_steps
+            ]
+        hits = [(b + s / 3, 0.7 * (weak if s else 1)) for b in range(meter) for s in chord_steps]
+        chords += _voiced(form, bar, hits, [2, 4, 7], 1)
+    tune = make_tune(
+        random, form, 6 if bpm < 70 else 3, random.uniform(0.35, 0.9), random.uniform(0, 0.4)
+    )
+    parts = [
+        Part(DRUMS, make_notes(drums)),
+        Part(int(random.choice([0, 24, 32, 32, 33])), make_notes(bass)),
+        Part(int(random.choice([0, 0, 16, 24, 25, 26, 27])), make_notes(chords)),
+        Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.6),
+    ]
+    return form.score(parts, bpm)
 
 
 def _chamber(random: Random, seconds: float) -> Score:

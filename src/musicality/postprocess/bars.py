@@ -25,7 +25,9 @@ def find_positions(
     """Each beat's position and meter. Both are 0 if the activations say nothing of bars."""
     states = np.array([(m, p) for m in sorted(set(meters)) for p in range(1, m + 1)], np.int64)
     meter, position = states.T
-    evidence = _evidence(activations, np.round(beats * activations.fps).astype(np.int64), states)
+    evidence = _evidence(
+        activations, np.round(beats * activations.fps).astype(np.int64), states, settings
+    )
     if not np.ptp(evidence, axis=0).any() and not np.ptp(evidence, axis=1).max() > 1e-6:
         return np.zeros(len(beats), np.int64), np.zeros(len(beats), np.int64)
     evidence -= settings.rare_meter_cost * np.array([_RARITY.get(m, 1.0) for m in meter])
@@ -45,16 +47,15 @@ def find_positions(
     return position[path], meter[path]
 
 
-def _evidence(activations: Activations, frames: Ints, states: Ints) -> Floats:
+def _evidence(
+    activations: Activations, frames: Ints, states: Ints, settings: DecoderSettings
+) -> Floats:
     meter, position = states.T
     evidence = np.zeros((len(frames), len(states)))
     if activations.bar is not None:
-        classes = activations.bar.take(frames, axis=0, mode="clip")
-        first = classes[:, [p == 1 for _, p in BAR_CLASSES]].sum(axis=1)
-        evidence += 0.5 * _either(first, position == 1)
-        for column, state in enumerate(map(tuple, states.tolist())):
-            if state in BAR_CLASSES:
-                evidence[:, column] += 0.5 * np.log1p(classes[:, BAR_CLASSES.index(state)] / _FLOOR)
+        evidence += _from_classes(
+            activations.bar.take(frames, axis=0, mode="clip"), states, settings
+        )
     elif activations.positions is not None:
         softmax = activations.positions.take(frames, axis=0, mode="clip")
         whole_group = meter == activations.group_size
@@ -68,6 +69,23 @@ def _evidence(activations: Activations, frames: Ints, states: Ints) -> Floats:
             if curve is not None and curve.max() > _FLOOR:
                 near = curve.take(frames[:, None] + np.arange(-1, 2), mode="clip").max(axis=1)
                 evidence += _either(near, marked)
+    return evidence
+
+
+def _from_classes(classes: Floats, states: Ints, settings: DecoderSettings) -> Floats:
+    """Three opinions from one softmax: is this a 1; which position, given a meter; which meter.
+
+    They are weighed apart because the network hears a rare meter's downbeats before it believes
+    in the meter.
+    """
+    class_meter, class_position = np.array(BAR_CLASSES).T
+    evidence = 0.6 * _either(classes[:, class_position == 1].sum(axis=1), states[:, 1] == 1)
+    for meter in np.intersect1d(states[:, 0], class_meter):
+        within = classes[:, class_meter == meter] + _FLOOR / 4
+        total = within.sum(axis=1, keepdims=True)
+        evidence[:, states[:, 0] == meter] += 0.4 * np.log(
+            meter * within / total + _FLOOR
+        ) + settings.meter_weight * np.log(total / _FLOOR)
     return evidence
 
 

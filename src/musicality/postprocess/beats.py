@@ -62,13 +62,20 @@ def _intervals(bpm_range: tuple[float, float], fps: float, round_out: bool) -> I
 
 def _between_heard_beats(activations: Activations, frames: Ints) -> slice:
     """Networks count in before the music and carry on after it, but faintly, or into silence."""
-    heights = activations.beat[frames]
-    heard = heights > _EDGE_SHARE * np.median(heights)
+    audible = np.arange(len(frames))
     if activations.spectrum is not None:
         levels = activations.spectrum.take((frames + 1) // POOLING, axis=0, mode="clip").max(axis=1)
-        heard &= levels > np.median(levels) - _SILENT_BELOW
-    kept = np.flatnonzero(heard)
-    return slice(kept[0], kept[-1] + 1) if len(kept) else slice(0)
+        audible = np.flatnonzero(levels > np.median(levels) - _SILENT_BELOW)
+    first, stop = audible[0], audible[-1] + 1
+    heights = activations.beat[frames[first:stop]]
+    return slice(first + _faint_lead(heights), stop - _faint_lead(heights[::-1]))
+
+
+def _faint_lead(heights: Floats) -> int:
+    """How many beats, up to three, come before the first that is as clear as those after it."""
+    lead = heights[:8]
+    clear = lead > _EDGE_SHARE * np.sort(lead)[-len(lead) // 3]
+    return min(3, int(clear.argmax()))
 
 
 def _log_odds(probs: Floats) -> Floats:

@@ -5,10 +5,11 @@ import numpy as np
 from musicality.activations import Activations
 from musicality.arrays import Floats, Ints
 from musicality.heads import POOLING
+from musicality.postprocess import structure
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.viterbi import best_path
 
-_SPECTRUM_RANGE = 12.0  # Log power, about 50 dB.
+_FEWEST_BARS = 6
 
 
 def bars_in_count(meters: Ints) -> Ints:
@@ -23,47 +24,34 @@ def find_bar_places(
 
     `bars` is the index of each bar's first beat, and `cycles` its `bars_in_count`.
     """
-    novelty: Floats = np.zeros(len(bars))
-    opens = np.zeros(len(bars))
-    if activations.spectrum is not None:
-        novelty = _novelty(activations.spectrum, beats[bars] * activations.fps / POOLING)
+    opens: Floats = np.zeros(len(bars))
     if activations.first_bar is not None:
         probs = activations.first_bar.take((beats * activations.fps).astype(np.int64), mode="clip")
         mean = np.add.reduceat(probs, bars) / np.diff(bars, append=len(beats))
         opens = np.log((mean + 0.03) / (1.03 - mean))
-    opens += settings.novelty_weight * novelty
-    opens[0] += 0.01  # With nothing else to go by, count from the start.
+    entries = np.zeros(len(bars))
+    if activations.spectrum is not None and len(bars) >= _FEWEST_BARS:
+        starts = beats[bars] * activations.fps / POOLING
+        edges = np.append(starts, 2 * starts[-1] - starts[-2])
+        for block in np.array_split(np.arange(len(bars)), -(-len(bars) // structure.BLOCK_BARS)):
+            sounds = structure.bar_sounds(activations.spectrum, edges[block[0] : block[-1] + 2])
+            likeness = structure.bar_likeness(sounds)
+            opens[block] += settings.novelty_weight * structure.openings(likeness)
+            opens[block] += settings.repetition_weight * structure.over_repeats(
+                likeness, opens[block]
+            )
+            entries[block] = structure.entries(sounds)
+    opens += settings.entry_weight * entries
+    opens -= opens.mean()  # So that a path gains nothing by merely opening more counts.
+    first_whole_bar = int(len(bars) > 2 and bars[1] < bars[2] - bars[1])
+    opens[first_whole_bar] += settings.opening_bonus
 
     places = np.arange(cycles.max())
     evidence = np.where(places < cycles[:, None], opens[:, None] * (places == 0), -np.inf)
     transitions = np.full((len(bars), len(places), len(places)), -np.inf)
     transitions[:, places[:-1], places[1:]] = 0
     complete = places + 1 >= np.roll(cycles, 1)[:, None]
-    restart = np.minimum(novelty - settings.restart_cost, -1)
-    transitions[:, :, 0] = np.where(complete, 0, restart[:, None])
-    # A bar that opens a count early must not also collect the reward of the one it displaces.
-    evidence -= (opens / cycles)[:, None]
+    transitions[:, :, 0] = np.where(
+        complete, 0, -settings.restart_cost * (1 - 0.9 * entries[:, None])
+    )
     return best_path(evidence, transitions)
-
-
-def _novelty(spectrum: Floats, starts: Floats) -> Floats:
-    """How much more each bar departs from the bars before it than its neighbours do; 0 to 4."""
-    if len(starts) < 6:
-        return np.zeros(len(starts))
-    edges = np.round(np.append(starts, 2 * starts[-1] - starts[-2])).astype(np.int64)
-    edges = np.minimum(edges, len(spectrum) - 1)
-    spans = zip(edges[:-1], np.maximum(edges[1:], edges[:-1] + 1), strict=True)
-    bars = np.array([spectrum[a:b].astype(np.float32).mean(axis=0) for a, b in spans])
-    bars = np.maximum(bars, bars.max() - _SPECTRUM_RANGE)
-    index = np.arange(len(bars))[:, None]
-
-    def distance(offsets: Ints, others: Ints) -> Floats:
-        """From each bar at `offsets` to the most alike at `others`, averaged."""
-        near, far = (bars.take(index + steps, axis=0, mode="clip") for steps in (offsets, others))
-        return np.abs(near[:, :, None] - far[:, None]).mean(axis=3).min(axis=2).mean(axis=1)
-
-    before, after = -np.arange(1, 5), np.arange(4)
-    change = np.minimum(distance(after[:2], before), distance(before[:2], after))
-    change[:2] = change[-2:] = np.median(change)
-    excess = change - np.maximum(np.roll(change, 1), np.roll(change, -1))
-    return np.clip(excess / (0.5 * np.median(change) + 0.05), 0, 4)

@@ -24,16 +24,24 @@ class DecoderSettings:
     """Trust in the network's tempo output, for each second."""
     level_weight: float = 0.5
     """Cost, for each second, of going at half or double the track's prevailing tempo."""
-    presence_threshold: float = 0.3
+    presence_threshold: float = 0.1
     """How likely a beat must be in a passage for the passage to be tracked."""
-    short_bar_cost: float = 16.0
-    meter_change_cost: float = 20.0
+    short_bar_cost: float = 22.0
+    meter_change_cost: float = 25.0
     rare_meter_cost: float = 0.2
     """For each beat in a bar of 2, 5, 6 or 7; a quarter of it in a bar of 3."""
-    restart_cost: float = 5.0
+    meter_weight: float = 0.15
+    """Trust in the meter that the network hears, beside the one that its downbeats imply."""
+    restart_cost: float = 4.0
     """Cost of starting the dancer's count again early."""
-    novelty_weight: float = 0.5
-    """Trust that the count starts where the sound changes."""
+    novelty_weight: float = 0.9
+    """Trust that the count starts where a repeated stretch does."""
+    repetition_weight: float = 0.5
+    """Trust that a bar has the same place in the count as the bars that it repeats."""
+    entry_weight: float = 4.0
+    """Trust that the count starts where an instrument enters or stops."""
+    opening_bonus: float = 2.5
+    """For counting from the first whole bar, as most songs do."""
 
     def __post_init__(self) -> None:
         if not all(type(value) in (int, float) and 0 <= value < 1e6 for value in astuple(self)):

@@ -42,14 +42,12 @@ def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
 
 def _pitched(clip: Floats, semitones: float) -> Floats:
     source = np.interp(_OCTAVES - semitones / 12, _OCTAVES, np.arange(BANDS))
-    below = np.minimum(source.astype(np.int64), BANDS - 2)
-    share = (source - below).astype(np.float32)
-    return clip[:, below] * (1 - share) + clip[:, below + 1] * share
+    return clip @ np.maximum(1 - np.abs(np.arange(BANDS)[:, None] - source), 0).astype(np.float32)
 
 
 def _reverberant(random: Random, power: Floats) -> Floats:
     keep = 1e-6 ** (1 / (FPS * random.uniform(0.3, 2)))
-    tail = lfilter([0, 1 - keep], [1, -keep], power, axis=0).astype(np.float32)
+    tail = lfilter(*np.array([[0, 1 - keep], [1, -keep]], np.float32), power, axis=0)
     return power + tail * _gain(random, -14, 0)
 
 
@@ -62,7 +60,7 @@ def _equaliser(random: Random) -> Floats:
     if random.random() < 0.2:
         first = random.integers(BANDS)
         curve[first : first + random.integers(4, 20)] -= random.uniform(2, 8)
-    return curve
+    return np.maximum(curve, -30)
 
 
 def _curve(random: Random, decibels: float) -> Floats:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +18,8 @@ from musicality.files import replacing
 from musicality.rhythm import Rhythm, bar_lengths, positions_from_counts
 from musicality.training.config import Config
 
+_MEMORY_BYTES = 4 << 30  # About 120 hours.
+
 
 @dataclass(frozen=True)
 class Example:
@@ -26,9 +28,10 @@ class Example:
     rhythm: Rhythm
     weight: float
     """How often it is drawn, against the others."""
+    held: Floats | None = None
 
     def features(self) -> Floats:
-        return np.load(self.features_path, mmap_mode="r")
+        return np.load(self.features_path, mmap_mode="r") if self.held is None else self.held
 
 
 def load_examples(
@@ -48,7 +51,16 @@ def load_examples(
             f"{', '.join(config.datasets)}: training needs two or more checked songs with "
             "audio and beats, by different artists (include_suggested=true takes unchecked ones)"
         )
-    return training, validation
+    return _in_memory(training), validation
+
+
+def _in_memory(examples: list[Example]) -> list[Example]:
+    """As many as fit the allowance: reading each clip from disk can take half of a step."""
+    sizes = np.cumsum([example.features_path.stat().st_size for example in examples])
+    return [
+        replace(example, held=np.load(example.features_path)) if size < _MEMORY_BYTES else example
+        for example, size in zip(examples, sizes, strict=True)
+    ]
 
 
 def _split(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
@@ -93,7 +105,7 @@ def _weighted(examples: list[Example], share: float, config: Config) -> list[Exa
         return examples
     total = sum(example.weight for example in examples)
     share = share or 1 / len(config.datasets)
-    return [Example(e.id, e.features_path, e.rhythm, share * e.weight / total) for e in examples]
+    return [replace(e, weight=share * e.weight / total) for e in examples]
 
 
 def _with_counts(rhythm: Rhythm) -> Rhythm:
