@@ -21,6 +21,7 @@ AUDIO_SUFFIXES = frozenset(
 )
 _RATES = range(1_000, 768_001)
 _BLOCK_SAMPLES = 1 << 17
+_FILTER = {"filter_size": "16"}  # Half of FFmpeg's default, and ample for wide mel bands.
 _ENCODERS = {
     ".wav": ("wav", "pcm_s16le"),
     ".flac": ("flac", "flac"),
@@ -76,7 +77,8 @@ def to_mono(blocks: Iterable[Block], sample_rate: int = SAMPLE_RATE) -> Iterator
     for samples, rate in blocks:
         if rate != source_rate:
             yield from _resample(resampler, None)
-            resampler, source_rate = av.AudioResampler("flt", "mono", sample_rate), rate
+            resampler = av.AudioResampler("flt", "mono", sample_rate, options=_FILTER, threads=1)
+            source_rate = rate
         mono = _downmix(samples)
         if rate == sample_rate:
             yield mono

@@ -59,7 +59,8 @@ def band_frequencies() -> Floats:
 
 
 def _log_mel(samples: Floats) -> Floats:
-    spectrum = np.fft.rfft(sliding_window_view(samples, FFT_SIZE)[::HOP] * _window())
+    frames = sliding_window_view(samples, FFT_SIZE)[::HOP] * _window()
+    spectrum = np.fft.rfft(frames, norm="forward")  # Unscaled, NumPy works in double precision.
     power = np.square(np.abs(spectrum))
     mel = np.concatenate([power[:, bins] @ weights for bins, weights in _filter_groups()], axis=1)
     return np.log(mel + np.float32(POWER_FLOOR))
@@ -67,7 +68,7 @@ def _log_mel(samples: Floats) -> Floats:
 
 @cache
 def _window() -> Floats:
-    return (np.hanning(FFT_SIZE + 1)[:-1] * (4 / FFT_SIZE)).astype(np.float32)
+    return (np.hanning(FFT_SIZE + 1)[:-1] * 4).astype(np.float32)
 
 
 @cache

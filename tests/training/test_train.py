@@ -107,6 +107,14 @@ def test_a_model_for_groups_of_eight_fills_counts_and_positions(tmp_path, head):
     assert found.positions.tolist() == [1, 2, 3, 4] * 6
 
 
+def test_one_bands_songs_train_and_a_finished_run_can_be_repeated(tmp_path):
+    write_grooves(tmp_path / "songs", [100, 110, 120], meta={"artist": "The band"})
+    config = replace(TINY, datasets={str(tmp_path / "songs"): 0}, steps=2)
+    first, second = (train(config, tmp_path / "a.onnx") for _ in range(2))
+    assert 1 <= len(first.held_out) <= 2
+    assert first == second
+
+
 def test_suggested_beats_are_not_trained_on(tmp_path):
     write_grooves(tmp_path, [100, 110, 120], meta={"state": "suggested"})
     result = command(tmp_path, "-o", tmp_path / "a.onnx")

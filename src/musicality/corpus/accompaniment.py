@@ -11,8 +11,8 @@ import symusic
 
 from musicality.corpus.harmony import Form, make_form, make_tune
 from musicality.corpus.midi import load, read_parts
+from musicality.corpus.patterns import SOLOISTS, swung
 from musicality.corpus.score import Part, Random, Score, log_uniform
-from musicality.corpus.sketches import SOLOISTS, swung
 from musicality.errors import MusicalityError
 
 # Meter, tempo range as people tap it, whether eighths swing, and the files of MMA's library.

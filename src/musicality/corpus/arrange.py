@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from musicality.corpus.patterns import swung
 from musicality.corpus.score import (
     BASSES,
     BOWED,
@@ -22,7 +23,6 @@ from musicality.corpus.score import (
     number_beats,
     wander,
 )
-from musicality.corpus.sketches import swung
 from musicality.corpus.style import Style
 
 _MAX_PARTS = 7

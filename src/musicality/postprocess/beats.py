@@ -16,6 +16,7 @@ from musicality.postprocess.tempo import interval_scores
 from musicality.rhythm import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
+_MOST_BLOCK_FRAMES = 12
 _EDGE_SHARE = 0.55
 _SILENT_BELOW = 9.0  # Log power, about 40 dB.
 
@@ -94,9 +95,13 @@ def _best_frames(scores: Floats, length: int, intervals: Ints, changes: Floats) 
     row, column = scores.strides
     # ahead[t, i] is scores[t + intervals[i], i]: the state that a beat at t leads to.
     ahead = as_strided(scores[shortest:], (length, len(intervals)), (row, row + column))
-    for start in range(0, length, shortest):  # No beat in a block can follow another in it.
-        block = slice(start, min(start + shortest, length))
-        ahead[block] += (scores[block].T[:, :, None] + changes[:, None]).max(axis=0)
+    # Frames go in blocks too short to hold two beats, laid end to end: NumPy is quick on long rows.
+    step = min(shortest, _MOST_BLOCK_FRAMES)
+    tiled = np.tile(changes, step)
+    for start in range(0, length, step):
+        options = np.repeat(scores[start : start + step].T, len(intervals), axis=1)
+        options += tiled
+        ahead[start : start + step] += options.max(axis=0).reshape(step, -1)[: length - start]
 
     tail = np.arange(max(0, length - intervals[-1]), length)
     endings = np.where(tail[:, None] + intervals >= length, scores[tail], -np.inf)

@@ -15,9 +15,11 @@ _OCTAVES = np.log2(band_frequencies() / 1000)
 
 
 def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
-    """Pitch, reverb, noise, another sound in the background, EQ and gain. Log-mel in and out."""
+    """Pitch, stumbles, reverb, noise, a sound behind, EQ and gain. Log-mel in and out."""
     if random.random() < 0.5:
         clip = _pitched(clip, random.uniform(-2.5, 2.5))
+    if random.random() < 0.3:
+        clip = _scrambled(random, clip)
     power = np.exp(clip)
     level = power.mean()
     if random.random() < 0.2:
@@ -43,6 +45,16 @@ def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
 def _pitched(clip: Floats, semitones: float) -> Floats:
     source = np.interp(_OCTAVES - semitones / 12, _OCTAVES, np.arange(BANDS))
     return clip @ np.maximum(1 - np.abs(np.arange(BANDS)[:, None] - source), 0).astype(np.float32)
+
+
+def _scrambled(random: Random, clip: Floats) -> Floats:
+    """Up to a second and a half out of order, here and there, to teach holding the beat."""
+    order = np.arange(len(clip))
+    for start in random.integers(len(clip), size=random.integers(1, 5)):
+        passage = order[start : start + round(random.uniform(0.3, 1.5) * FPS)]
+        pieces = np.split(passage, np.sort(random.integers(len(passage), size=4)))
+        passage[:] = np.concatenate([pieces[index] for index in random.permutation(len(pieces))])
+    return clip[order]
 
 
 def _reverberant(random: Random, power: Floats) -> Floats:

@@ -1,6 +1,7 @@
 """Annotated tracks as training examples, split by song, with their features cached on disk."""
 
 import hashlib
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -11,8 +12,8 @@ from tqdm import tqdm
 from musicality.arrays import Floats
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
-from musicality.datasets.splits import SPLITS_FILE, assign
-from musicality.errors import MusicalityError
+from musicality.datasets.splits import assign, read_part, read_splits
+from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.features import SETTINGS, log_mel
 from musicality.files import replacing
 from musicality.rhythm import Rhythm, bar_lengths, positions_from_counts
@@ -37,7 +38,7 @@ class Example:
 def load_examples(
     config: Config, cache: Path, progress: bool
 ) -> tuple[list[Example], list[Example]]:
-    """The training and the validation examples. No song or artist is in both."""
+    """The training and the validation examples. No song is in both."""
     training: list[Example] = []
     validation: list[Example] = []
     for folder, share in config.datasets.items():
@@ -49,7 +50,7 @@ def load_examples(
     if not training or not any(len(example.rhythm.beats) for example in validation):
         raise MusicalityError(
             f"{', '.join(config.datasets)}: training needs two or more checked songs with "
-            "audio and beats, by different artists (include_suggested=true takes unchecked ones)"
+            "audio and beats (include_suggested=true takes unchecked ones)"
         )
     return _in_memory(training), validation
 
@@ -65,18 +66,26 @@ def _in_memory(examples: list[Example]) -> list[Example]:
 
 def _split(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
     """By the dataset's own "train" and "validation" parts if it has them, else by a stable rule."""
-    if (folder / SPLITS_FILE).exists():
-        train, held_out = (
-            open_dataset(folder, split=part).tracks for part in ("train", "validation")
-        )
-        return _usable(train, config), _usable(held_out, config)
     tracks = _usable(open_dataset(folder).tracks, config)
-    groups = sorted({track.group for track in tracks})
+    if splits := read_splits(folder):
+        placed = {id for ids in splits.parts.values() for id in ids}
+        if new := sum(track.id not in placed for track in tracks):
+            message = f"{folder}: left out {new} tracks in no part; run 'musicality data split'"
+            warnings.warn(message, MusicalityWarning, stacklevel=2)
+        train, held = read_part(folder, "train"), read_part(folder, "validation")
+        return [t for t in tracks if t.id in train], [t for t in tracks if t.id in held]
+    # One band's repertoire can only be split by song.
+    by_artist = len({track.group for track in tracks}) > 1
+    group = {t.id: t.group if by_artist else t.meta.song or t.id for t in tracks}
+    groups = set(group.values())
     shares = {"train": 1 - config.validation_share, "validation": config.validation_share}
-    held = {group for group in groups if assign(group, shares) == "validation"}
+    held = {name for name in groups if assign(name, shares) == "validation"}
     if len(groups) > 1 and len(held) in (0, len(groups)):
-        held = {groups[-1]}
-    return [t for t in tracks if t.group not in held], [t for t in tracks if t.group in held]
+        held = {max(groups)}
+    return (
+        [t for t in tracks if group[t.id] not in held],
+        [t for t in tracks if group[t.id] in held],
+    )
 
 
 def _usable(tracks: Sequence[Track], config: Config) -> list[Track]:

@@ -1,0 +1,143 @@
+"""Generated pieces with a straight beat: bands, drum machines and metronomes."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from musicality.corpus.harmony import make_form, make_tune
+from musicality.corpus.patterns import SOLOISTS, Hits, Row, voiced
+from musicality.corpus.score import (
+    CLAP,
+    CLICK,
+    CRASH,
+    DRUMS,
+    HAT,
+    KICK,
+    OPEN_HAT,
+    OSCILLATOR,
+    RIDE,
+    RIM,
+    SNARE,
+    Part,
+    Random,
+    Score,
+    log_uniform,
+    make_notes,
+)
+
+_CHORD_PLAYERS = (0, 4, 16, 18, 24, 25, 27, 28, 29, 30, 48, 50, 61, 81, 89)
+
+
+def band_groove(random: Random, seconds: float) -> Score:
+    return _groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
+
+
+def machine_groove(random: Random, seconds: float) -> Score:
+    return _groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
+
+
+def odd_groove(random: Random, seconds: float) -> Score:
+    meter = int(random.choice([5, 5, 5, 7, 7, 7, 3, 6, 4, 4]))
+    return _groove(random, seconds, meter, random.random() < 0.8, (70, 215))
+
+
+def metronome(random: Random, seconds: float) -> Score:
+    bpm = log_uniform(random, 42, 240)
+    meter = int(random.choice([4, 4, 3]))
+    form = make_form(random, meter, seconds * bpm / 60 * random.uniform(0.1, 1))
+    accent = int(random.choice([CLICK, CLICK, CLICK + 1]))
+    key = int(random.choice([CLICK, CLICK, CLICK, KICK])) if accent == CLICK else CLICK
+    accent = key if accent == CLICK else accent
+    beats = range(len(form.bars) * meter)
+    clicks = make_notes((at, at + 0.1, key if at % meter else accent, 0.9) for at in beats)
+    score = form.score([Part(DRUMS, clicks)], bpm, synthetic=True)
+    positions = score.positions * (accent != key)
+    return replace(score, positions=positions, phrase_bars=np.full(len(positions), -1))
+
+
+def _groove(
+    random: Random, seconds: float, meter: int, synthetic: bool, bpms: tuple[int, int] = (62, 195)
+) -> Score:
+    """Kick, snare and hats under a bass and chords, with new patterns in each section."""
+    skank = random.random() < 0.2
+    bpm = log_uniform(random, bpms[0], 110 if skank else bpms[1])
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60)
+    busy = random.choice([0, 0, 0.5]) if synthetic else random.uniform(0.3, 1.5)
+    marks_sections, plain = random.random() < 0.6, synthetic and random.random() < 0.6
+    drums: list[Row] = []
+    bass: list[Row] = []
+    chords: dict[int, list[Row]] = {}
+    kit = _kit_pattern(random, meter, bpm, busy, skank)
+    player = int(random.choice(_CHORD_PLAYERS))
+    for bar in form.bars:
+        if bar.index == 0:
+            if random.random() < 0.5:
+                kit = _kit_pattern(random, meter, bpm, busy, skank)
+                player = int(random.choice(_CHORD_PLAYERS))
+            low = [(0.0, 0.9)] + ([] if plain else _random_hits(random, meter, 0.2 + busy / 4))
+            high = _chord_pattern(random, meter, skank, plain)
+            register = int(random.choice([0, 7, 7]))
+            if marks_sections:
+                drums.append((bar.start, bar.start + 1, CRASH, 0.9))
+        for key, hits in kit.items():
+            drums += [(bar.start + at, bar.start + at + 0.2, key, force) for at, force in hits]
+        if bar.last and marks_sections and not plain:
+            fill = bar.start + meter - np.arange(1, random.choice([3, 5, 8])) / 4
+            drums += [(at, at + 0.2, int(random.choice([SNARE, 45, 47, 50])), 0.8) for at in fill]
+        bass += voiced(form, bar, low, [-7], random.choice([0.9, meter]) if plain else 1.5)
+        voicing = [register, register + 2, register + 4]
+        chords.setdefault(player, []).extend(voiced(form, bar, high, voicing, 0.3 if skank else 8))
+    electronic = synthetic and random.random() < 0.85
+    parts = [
+        Part(DRUMS, make_notes(drums)),
+        Part(OSCILLATOR if electronic else int(random.integers(32, 40)), make_notes(bass)),
+        *(Part(OSCILLATOR if electronic else p, make_notes(rows)) for p, rows in chords.items()),
+    ]
+    if random.random() < (0.15 if synthetic else 0.85):
+        tune = make_tune(random, form, 4 if bpm < 115 else 2, random.uniform(0.4, 0.9), 0.3)
+        parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=True))
+    return form.score(parts, bpm, synthetic=synthetic)
+
+
+def _kit_pattern(
+    random: Random, meter: int, bpm: float, busy: float, skank: bool
+) -> dict[int, Hits]:
+    snares = list(range(1, meter, 2))
+    if meter in (3, 5, 7) and random.random() < 0.5:
+        snares = sorted({*snares[: random.integers(3)], meter - 1, *([1] if meter == 3 else [])})
+    elif meter == 6 and random.random() < 0.7:
+        snares = [3]
+    kicks = [beat for beat in range(meter) if beat not in snares]
+    kicks = [kicks, kicks, [0], list(range(meter))][random.integers(4)]
+    if skank and random.random() < 0.4:
+        kicks = snares  # Reggae's one drop.
+    accent = random.choice([1, 0.8])
+    division = random.choice([0, 1, 2, 2, 2, 2, 4 if bpm < 135 else 2])
+    lean = random.uniform(0.65, 1.15)
+    hats = [
+        (slot / division, 0.6 * (lean if slot % division else 1))
+        for slot in range(meter * division)
+    ]
+    snare = int(random.choice([SNARE, SNARE, SNARE, CLAP, RIM]))
+    return {
+        KICK: [(float(beat), accent if beat else 1.0) for beat in kicks]
+        + _random_hits(random, meter, 0.15 * busy),
+        snare: [(float(beat), 0.95) for beat in snares]
+        + [(at, 0.45) for at, _ in _random_hits(random, meter, 0.1 * busy)],
+        int(random.choice([HAT, HAT, HAT, HAT, RIDE, OPEN_HAT])): hats,
+    }
+
+
+def _chord_pattern(random: Random, meter: int, skank: bool, plain: bool) -> Hits:
+    if skank:
+        return [(beat + 0.5, 1.0) for beat in range(meter)]
+    return [(0.0, 0.8)] + ([] if plain else _random_hits(random, meter, random.uniform(0, 0.9)))
+
+
+def _random_hits(random: Random, meter: int, chance: float) -> Hits:
+    """On any sixteenth but the first, and rather on eighths."""
+    return [
+        (slot / 4, random.uniform(0.6, 0.9))
+        for slot in range(1, meter * 4)
+        if random.random() < chance * (0.3 if slot % 2 else 1)
+    ]
