@@ -2,8 +2,8 @@
 
     python label_recordings.py MODEL RECORDINGS DATASET
 
-Where most of a song's tracked beats lie on one rigid grid, that grid is almost surely right. It then
-also labels the passages that the model got wrong, which are the ones that it can learn from.
+Where most of a song's tracked beats lie on one rigid grid, that grid is almost surely right. It
+then also labels the passages that the model got wrong, which are the ones that it can learn from.
 """
 
 import sys

@@ -16,7 +16,7 @@ render() {
 }
 
 render "$midi/lakh"   lakh
-render "$midi/pop909" pop909
+render "$midi/pop909" pop909        --count 2300
 render accompaniment  accompaniment --count 1200
 render sketch         sketch        --count 1600
 render beatless       beatless      --count 200
@@ -34,3 +34,15 @@ render "$midi/lakh"   live/lakh             --count 1300 --seed 4 --style live
 
 # POP909 has the only phrase labels made by people, so more of it is held out, to score counts on.
 musicality data split corpus/pop909 --part train=0.75 --part validation=0.1 --part test=0.15
+
+# The held-out songs again, whole, for benchmarks/counts.py.
+for song in $(python -c "
+from musicality.datasets import open_dataset
+for part in ('validation', 'test'):
+    tracks = open_dataset('corpus/pop909', split=part).tracks
+    print(*{track.meta.artist for track in tracks if track.read().counts.any()})
+"); do
+  mkdir -p held-out && cp -r "$midi/pop909/$song" held-out/
+done
+render held-out pop909-whole --seconds 0
+cp corpus/pop909/splits.json corpus/pop909-whole/
