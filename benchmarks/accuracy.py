@@ -38,6 +38,10 @@ def cell(value: float | None, interval: list[float] | None, sign: str = "") -> s
     return f"{value:{sign}.3f} ({interval[0]:{sign}.2f}, {interval[1]:{sign}.2f})"
 
 
+def difference_cell(paired: dict | None) -> str:
+    return cell(paired["difference"], paired["interval"], "+") if paired else "no bars"
+
+
 def print_confidence(confidences: list[float], beat_fs: list[float]) -> None:
     ranked = np.array(beat_fs)[np.argsort(confidences)]
     quarter = max(1, len(ranked) // 4)
@@ -71,16 +75,7 @@ def main() -> None:
     differences = {c["second"]: c["metrics"] for c in result.comparisons if c["first"] == OURS}
     print_table(
         "Ours minus",
-        (
-            (
-                name,
-                [
-                    cell(d.get(k, {}).get("difference"), d.get(k, {}).get("interval"), "+")
-                    for k in COLUMNS
-                ],
-            )
-            for name, d in differences.items()
-        ),
+        ((name, [difference_cell(d.get(k)) for k in COLUMNS]) for name, d in differences.items()),
     )
 
     best_peer = sorted(differences, key=lambda name: systems[name]["mean"]["beat_f"])[-1:]

@@ -147,7 +147,8 @@ def _frames(
             try:
                 yield from stream.decode(packet)
             except av.FFmpegError as error:
-                faults.append(str(error.strerror))
+                if packet.size:  # Some Ogg encoders end with an empty packet.
+                    faults.append(str(error.strerror))
     except av.FFmpegError as error:
         faults.append(str(error.strerror))
 

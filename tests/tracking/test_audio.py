@@ -145,3 +145,23 @@ def test_chunks_are_bounded_and_keep_each_frame_once(frames):
     np.testing.assert_allclose(
         activate(blocks, echo, "beat", 4).beat, 1 / (1 + np.exp(-logits)), atol=1e-5
     )
+
+
+def with_empty_last_page(ogg):
+    last = ogg[ogg.rfind(b"OggS") :]
+    number = int.from_bytes(last[18:22], "little") + 1
+    head, tail = last[:18] + number.to_bytes(4, "little"), b"\x01\x00"
+    checksum = 0
+    for byte in head + bytes(4) + tail:
+        checksum ^= byte << 24
+        for _ in range(8):
+            checksum = checksum << 1 ^ (0x104C11DB7 if checksum >> 31 else 0)
+    return ogg + head + checksum.to_bytes(4, "little") + tail
+
+
+@pytest.mark.filterwarnings("error")
+def test_an_empty_last_packet_is_no_damage(tracker, plain, tmp_path):
+    stereo = np.tile(groove(115, sample_rate=44_100)[0], (2, 1))
+    path = encode(tmp_path / "a.ogg", stereo, 44_100, "vorbis", "stereo")
+    path.write_bytes(with_empty_last_page(path.read_bytes()))
+    assert_same(tracker(path), plain, 0.01)
