@@ -28,6 +28,7 @@ render "$midi/lakh"   loud/lakh             --count 1100 --seed 2 --style loud
 render groove         loud/groove           --count 150  --seed 2 --style loud
 render "$midi/lakh"   concert/lakh          --count 600  --seed 3 --style concert
 render chamber        concert/chamber       --count 500  --seed 3 --style concert
+render symphonic      concert/symphonic     --count 700  --seed 3 --style concert
 render swing          live/swing            --count 500  --seed 4 --style live
 render accompaniment  live/accompaniment    --count 400  --seed 4 --style live
 render "$midi/lakh"   live/lakh             --count 1300 --seed 4 --style live

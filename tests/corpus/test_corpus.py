@@ -113,3 +113,13 @@ def test_rearranging_keeps_counts_and_positions_in_step(seed):
     assert len(rhythm.beats) >= 2
     assert rhythm.counts.max() <= 8
     assert ((rhythm.counts - rhythm.positions)[counted] % max(score.meter, 1) == 0).all()
+
+
+@pytest.mark.parametrize("kind", ["groove", "machine", "odd", "shuffle", "chamber", "symphonic"])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_generated_piece_has_notes_on_its_bar_lines(kind, seed):
+    score = make_sketch(np.random.default_rng(seed), 20, kind)
+    notes = np.concatenate([part.notes for part in score.parts])
+    assert (notes["end"] > notes["start"]).all()
+    # A metronome with no accent has beats but no bars, and so has position 0 throughout.
+    assert np.isin(np.flatnonzero(score.positions <= 1), notes["start"]).mean() > 0.8

@@ -57,6 +57,12 @@ def test_the_first_and_last_of_eight_clicks_are_kept(tracker, first):
     assert_same(tracker(clicks(times), RATE), Rhythm(times), positions=False)
 
 
+@pytest.mark.parametrize("bpm", [88, 101.5, 117.3, 128, 174])
+def test_a_loop_has_no_beat_at_its_very_end(tracker, bpm):
+    truth = rhythm_of([4] * 4, bpm, start=0)
+    assert_same(tracker(play(truth, RATE), RATE), truth)
+
+
 def test_beats_are_neither_early_nor_late(tracker):
     truth = rhythm_of([4] * 10, 117.3)
     for samples in (clicks(truth.beats), play(truth, RATE)):

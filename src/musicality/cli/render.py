@@ -19,6 +19,7 @@ _KINDS = (
     "shuffle",
     "swing",
     "chamber",
+    "symphonic",
     "beatless",
 )
 _CHECKED_TRACKS = 30
@@ -74,7 +75,7 @@ def render(
     """Render audio with exact labels into DATASET.
 
     SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
-    machine, swing, chamber, sketch (any of those four), odd, shuffle or beatless.
+    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")

@@ -3,9 +3,7 @@
 import numpy as np
 
 from musicality.corpus.harmony import Bar, Form
-from musicality.corpus.score import (
-    Notes,
-)
+from musicality.corpus.score import Notes
 
 SOLOISTS = (0, 0, 11, 22, 26, 27, 29, 40, 56, 57, 59, 64, 65, 66, 66, 71, 73)
 

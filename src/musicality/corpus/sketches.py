@@ -3,14 +3,12 @@
 from musicality.corpus.classical import chamber
 from musicality.corpus.grooves import band_groove, machine_groove, metronome, odd_groove
 from musicality.corpus.jazz import shuffle, swing
-from musicality.corpus.score import (
-    Random,
-    Score,
-)
+from musicality.corpus.score import Random, Score
+from musicality.corpus.symphonic import symphonic
 
 
 def make_sketch(random: Random, seconds: float, kind: str = "sketch") -> Score:
-    """A "sketch" is of any kind."""
+    """A "sketch" is a machine, a groove, swing or chamber music."""
     kinds = {
         "groove": band_groove,
         "machine": _machine,
@@ -18,6 +16,7 @@ def make_sketch(random: Random, seconds: float, kind: str = "sketch") -> Score:
         "shuffle": shuffle,
         "swing": swing,
         "chamber": chamber,
+        "symphonic": symphonic,
     }
     if kind in kinds:
         return kinds[kind](random, seconds)

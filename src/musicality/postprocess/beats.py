@@ -18,6 +18,7 @@ from musicality.rhythm import fit_tempo
 _PROBABILITY_FLOOR = 0.01
 _MOST_BLOCK_FRAMES = 12
 _EDGE_SHARE = 0.55
+_CUT_FRAMES = 2
 _SILENT_BELOW = 9.0  # Log power, about 40 dB.
 
 
@@ -66,7 +67,10 @@ def _between_heard_beats(activations: Activations, frames: Ints) -> slice:
     audible = np.arange(len(frames))
     if activations.spectrum is not None:
         levels = activations.spectrum.take((frames + 1) // POOLING, axis=0, mode="clip").max(axis=1)
-        audible = np.flatnonzero(levels > np.median(levels) - _SILENT_BELOW)
+        # A loop ends where its next beat would fall, and the cut sounds like one.
+        at_the_cut = (frames >= len(activations.beat) - _CUT_FRAMES) & (frames > frames[0])
+        levels = np.where(at_the_cut, -np.inf, levels)
+        audible = np.flatnonzero(levels > np.median(levels[~at_the_cut]) - _SILENT_BELOW)
     first, stop = audible[0], audible[-1] + 1
     heights = activations.beat[frames[first:stop]]
     return slice(first + _faint_lead(heights), stop - _faint_lead(heights[::-1]))

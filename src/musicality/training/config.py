@@ -56,12 +56,16 @@ class Config:
                 raise InvalidValueError(f"{name} must be of type {kind.__name__}, not {value!r}")
             if name in _CHOICES and value not in _CHOICES[name]:
                 raise InvalidValueError(f"{name} must be one of {_CHOICES[name]}, not {value!r}")
-            if kind in (int, float) and not (value > 0 or (value == 0 and name in _MAY_BE_ZERO)):
+            if kind in (int, float) and not _in_range(name, getattr(self, name)):
                 raise InvalidValueError(f"{name} must be positive, not {value}")
         if not all(type(share) in (int, float) and share >= 0 for share in self.datasets.values()):
             raise InvalidValueError("datasets must give each folder a share of 0 or more")
         if self.width % 4 or self.validation_share >= 1 or self.decay_share > 1:
             raise InvalidValueError("width must be a multiple of 4, and shares must be below 1")
+
+
+def _in_range(name: str, value: float) -> bool:
+    return value > 0 or (value == 0 and name in _MAY_BE_ZERO)
 
 
 def load_config(path: Path | None, overrides: Iterable[str] = ()) -> Config:
