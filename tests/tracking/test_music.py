@@ -127,12 +127,15 @@ def test_meters(tracker, bars):
 
 
 @pytest.mark.parametrize("sections", [(8, 9, 8, 8), (8, 8, 9, 8)])
-def test_counts_restart_after_a_section_of_nine_bars(tracker, sections):
+@pytest.mark.parametrize("cues", [["crash"], ["new part"], ["crash", "new part"]], ids=", ".join)
+def test_counts_restart_after_a_section_of_nine_bars(tracker, sections, cues):
     pieces = []
     for number, bars in enumerate(sections):
         rhythm = rhythm_of([4] * bars, 120, start=0)
-        piece = place(play(rhythm, RATE), [0], 0.15 * hiss(1.5, 0.5))
-        if number % 2:
+        piece = play(rhythm, RATE)
+        if "crash" in cues:
+            place(piece, [0], 0.15 * hiss(1.5, 0.5))
+        if "new part" in cues and number % 2:
             place(piece, np.arange(bars * 8) / 4, 0.25 * tone([880, 1319, 1760], 0.2, 0.1))
         pieces.append(piece)
     counts = np.concatenate([np.arange(bars * 4) % 8 + 1 for bars in sections])

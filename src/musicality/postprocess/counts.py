@@ -36,11 +36,14 @@ def find_bar_places(
         for block in np.array_split(np.arange(len(bars)), -(-len(bars) // structure.BLOCK_BARS)):
             sounds = structure.bar_sounds(activations.spectrum, edges[block[0] : block[-1] + 2])
             likeness = structure.bar_likeness(sounds)
-            opens[block] += settings.novelty_weight * structure.openings(likeness)
+            crashes = structure.crashes(sounds)
+            # A crash makes its bar unlike the rest, so the repeats seem to start a bar later.
+            openings = structure.openings(likeness) * (1 - np.append(0, crashes[:-1]))
+            opens[block] += settings.novelty_weight * openings
             opens[block] += settings.repetition_weight * structure.over_repeats(
                 likeness, opens[block]
             )
-            entries[block] = structure.entries(sounds)
+            entries[block] = np.maximum(structure.entries(sounds), crashes)
     opens += settings.entry_weight * entries
     opens -= opens.mean()  # So that a path gains nothing by merely opening more counts.
     first_whole_bar = int(len(bars) > 2 and bars[1] < bars[2] - bars[1])

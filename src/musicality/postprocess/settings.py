@@ -39,7 +39,7 @@ class DecoderSettings:
     repetition_weight: float = 0.5
     """Trust that a bar has the same place in the count as the bars that it repeats."""
     entry_weight: float = 4.0
-    """Trust that the count starts where an instrument enters or stops."""
+    """Trust that the count starts where a cymbal crashes, or an instrument enters or stops."""
     opening_bonus: float = 2.5
     """For counting from the first whole bar, as most songs do."""
 

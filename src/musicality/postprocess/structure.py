@@ -43,6 +43,14 @@ def entries(sounds: Floats) -> Floats:
     return np.clip((change - np.maximum(np.roll(change, 1), np.roll(change, -1))) / 2 - 0.25, 0, 1)
 
 
+def crashes(sounds: Floats) -> Floats:
+    """From 0 to 1: a bar that opens with a wash of treble that the bars around it lack."""
+    wash = sounds[:, : _SLICES // 2, -2 * _BANDS_PER_REGION :].mean(axis=(1, 2))
+    padded = np.pad(wash, 2, constant_values=-np.inf)
+    around = np.max([padded[shift : shift + len(wash)] for shift in (0, 1, 3, 4)], axis=0)
+    return np.clip(wash - around - 0.3, 0, 1)
+
+
 def bar_likeness(sounds: Floats) -> Floats:
     """(bars, bars), from 0 to 1, and 0 for neighbours."""
     bars = len(sounds)
