@@ -8,8 +8,10 @@ from click.testing import CliRunner
 from synth import RATE, write_grooves, write_midi
 
 from musicality import Rhythm, Tracker
+from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
+from musicality.datasets import save_annotation
 from musicality.demo import groove
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.training.config import Config, load_config
@@ -83,26 +85,29 @@ def test_fine_tuning_learns_a_users_way_of_counting(tmp_path):
     row = next(line for line in result.stdout.splitlines() if line.startswith("position_acc"))
     before, after = map(float, row.split()[1:])
     assert before < 0.2 < 0.8 < after
-    assert Tracker(tmp_path / "mine.onnx")(groove(118)[0], RATE).positions[:5].tolist() == [
-        4,
-        1,
-        2,
-        3,
-        4,
-    ]
+    found = Tracker(tmp_path / "mine.onnx")(groove(118)[0], RATE)
+    assert found.positions[:5].tolist() == [4, 1, 2, 3, 4]
 
 
 @pytest.mark.parametrize("head", ["one_last", "positions"])
 def test_a_model_for_groups_of_eight_fills_counts_and_positions(tmp_path, head):
-    def in_eights(rhythm):
-        return Rhythm(rhythm.beats, np.arange(len(rhythm.beats)) % 8 + 1)
+    def with_a_whistle_on_each_one(bpm):
+        samples, rhythm = groove(bpm, bars=6)
+        whistle = 0.2 * np.sin(2 * np.pi * 3000 * np.arange(RATE // 3) / RATE)
+        for beat in rhythm.beats[::8]:
+            samples[round(beat * RATE) :][: len(whistle)] += whistle
+        return samples, Rhythm(rhythm.beats, np.arange(len(rhythm.beats)) % 8 + 1)
 
-    songs = write_grooves(tmp_path / "songs", range(100, 140, 5), in_eights)
+    songs = tmp_path / "songs"
+    for bpm in range(100, 140, 5):
+        samples, rhythm = with_a_whistle_on_each_one(bpm)
+        write_audio(songs / f"tracks/{bpm}.wav", [(samples[None], RATE)])
+        save_annotation(songs, str(bpm), rhythm)
     config = Config(
         {str(songs): 0}, head=head, group_size=8, steps=80, batch_size=2, clip_seconds=10
     )
-    train(replace(config, learning_rate=0.003), tmp_path / "a.onnx")
-    found = Tracker(tmp_path / "a.onnx")(groove(118, bars=6)[0], RATE)
+    train(replace(config, learning_rate=0.003, augment=False), tmp_path / "a.onnx")
+    found = Tracker(tmp_path / "a.onnx")(with_a_whistle_on_each_one(118)[0], RATE)
     assert found.counts.tolist() == [*range(1, 9)] * 3
     assert found.positions.tolist() == [1, 2, 3, 4] * 6
 
