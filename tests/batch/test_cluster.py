@@ -71,7 +71,7 @@ def test_no_scheduler_at_the_address(songs, rig, scheme):
         address = f"{scheme}://127.0.0.1:{unused.getsockname()[1]}"
         arguments = ["track", songs("a.wav"), "-o", "out", "--scheduler", address]
         run = rig.start("musicality", *arguments, DASK_DISTRIBUTED__COMM__TIMEOUTS__CONNECT="2s")
-        assert run.wait() == 1
+        assert run.wait(120) == 1
     [line] = rig.stderr(run).splitlines()
     assert "cannot reach a Dask scheduler" in line
 

@@ -27,7 +27,7 @@ def test_a_stopped_run_resumes(songs, rig, stop):
     run = rig.start("musicality", "track", "music", "-o", "out")
     worker = rig.worker_at_gate()
     os.killpg(run.pid, stop)
-    assert run.wait() == (1 if stop == signal.SIGINT else -stop)
+    assert run.wait(120) == (1 if stop == signal.SIGINT else -stop)
     rig.until(lambda: has_ended(worker))
     assert "Traceback" not in rig.stderr(run)
     assert [path.name for path in Path("out").glob("[!.]*")] == ["a.beats"]
@@ -56,5 +56,5 @@ def test_a_file_that_kills_every_worker_fails_alone(songs, rig):
     assert "b fatal.wav: every worker that took it died" in fatal.error
     assert all(map(has_ended, rig.model_reads()))
     again = rig.start("musicality", "track", "music", "-o", "out")
-    assert again.wait() == 1
+    assert again.wait(120) == 1
     assert "2 up to date, 1 failed" in rig.stderr(again)
