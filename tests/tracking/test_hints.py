@@ -24,6 +24,7 @@ def test_a_tempo_hint_is_obeyed(tracker, activations, hints, bpm):
     found = tracker.decode(activations, hints)
     assert found.tempo == pytest.approx(bpm, abs=1)
     assert len(found.beats) >= 0.95 * 32 * bpm / 60
+    np.testing.assert_allclose(np.diff(found.beats), 60 / bpm, atol=0.015)
 
 
 @pytest.mark.parametrize(("low", "high"), [(40, 90), (130, 150), (75, 110), (122, 200), (100, 119)])

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from musicality.activations import Activations
-from musicality.arrays import Floats, Ints
+from musicality.arrays import Bools, Floats, Ints
 from musicality.heads import POOLING
 from musicality.postprocess.passages import MARGIN_SECONDS
 from musicality.postprocess.settings import DecoderSettings
@@ -19,6 +19,7 @@ _PROBABILITY_FLOOR = 0.01
 _MOST_BLOCK_FRAMES = 12
 _EDGE_SHARE = 0.55
 _CUT_FRAMES = 2
+_UNHEARD_BELOW = 0.05
 _SILENT_BELOW = 9.0  # Log power, about 40 dB.
 
 
@@ -46,7 +47,8 @@ def find_beats(
             rows += by_step[(passage.start % POOLING + offset) // POOLING :][: len(rows)]
     frames = _best_frames(scores, len(curve), intervals, _change_scores(intervals, settings))
     frames = frames[_between_heard_beats(activations, passage.start + frames)]
-    times = (passage.start + _refined(curve, frames)) / activations.fps
+    places = _unheard_spaced_evenly(_refined(curve, frames), curve[frames] > _UNHEARD_BELOW)
+    times = (passage.start + places) / activations.fps
     bpm = fit_tempo(times)
     if round_out and bpm and not bpm_range[0] - 0.05 <= bpm <= bpm_range[1] + 0.05:
         return find_beats(activations, passage, settings, bpm_range, round_out=False)
@@ -126,3 +128,9 @@ def _refined(curve: Floats, frames: Ints) -> Floats:
     shift = np.divide(after - before, 2 * bend, out=np.zeros(len(frames)), where=bend > 1e-3)
     reach = min(1.0, np.diff(frames).min(initial=3) / 3)
     return np.clip(frames + np.clip(shift, -reach, reach), 0, len(curve) - 1)
+
+
+def _unheard_spaced_evenly(places: Floats, heard: Bools) -> Floats:
+    """Where the curve is flat, as between beats at a hinted double tempo, its ripples are noise."""
+    anchors = np.union1d(np.flatnonzero(heard), [0, len(places) - 1])
+    return np.interp(np.arange(len(places)), anchors, places[anchors]) if len(places) else places

@@ -54,7 +54,7 @@ def find_bar_places(
     transitions = np.full((len(bars), len(places), len(places)), -np.inf)
     transitions[:, places[:-1], places[1:]] = 0
     complete = places + 1 >= np.roll(cycles, 1)[:, None]
-    transitions[:, :, 0] = np.where(
-        complete, 0, -settings.restart_cost * (1 - 0.9 * entries[:, None])
-    )
+    # A restart is likely at an entry, and unlikely one bar into the section that it began.
+    restart = settings.restart_cost * (1 - 0.9 * entries + np.append(0, entries[:-1]))
+    transitions[:, :, 0] = np.where(complete, 0, -restart[:, None])
     return best_path(evidence, transitions)
