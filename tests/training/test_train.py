@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from synth import RATE, write_grooves, write_midi
+from synth import RATE, place, write_grooves, write_midi
 
 from musicality import Rhythm, Tracker
 from musicality.audio import write_audio
@@ -94,8 +94,7 @@ def test_a_model_for_groups_of_eight_fills_counts_and_positions(tmp_path, head):
     def with_a_whistle_on_each_one(bpm):
         samples, rhythm = groove(bpm, bars=6)
         whistle = 0.2 * np.sin(2 * np.pi * 3000 * np.arange(RATE // 3) / RATE)
-        for beat in rhythm.beats[::8]:
-            samples[round(beat * RATE) :][: len(whistle)] += whistle
+        place(samples, rhythm.beats[::8], whistle)
         return samples, Rhythm(rhythm.beats, np.arange(len(rhythm.beats)) % 8 + 1)
 
     songs = tmp_path / "songs"
