@@ -4,11 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from musicality.activations import Activations
     from musicality.errors import MusicalityError, MusicalityWarning
     from musicality.formats import read_beats
-    from musicality.hints import Hints
-    from musicality.rhythm import Rhythm
+    from musicality.network.activations import Activations
+    from musicality.rhythm import Hints, Rhythm, Section
     from musicality.tracker import Tracker, track
 
 __version__ = "0.1.0"
@@ -18,6 +17,7 @@ __all__ = [
     "MusicalityError",
     "MusicalityWarning",
     "Rhythm",
+    "Section",
     "Tracker",
     "read_beats",
     "track",
@@ -25,11 +25,12 @@ __all__ = [
 
 # Imported on first use, so that a program pays only for the parts that it calls.
 _HOMES = {
-    "Activations": "activations",
-    "Hints": "hints",
+    "Activations": "network.activations",
+    "Hints": "rhythm",
     "MusicalityError": "errors",
     "MusicalityWarning": "errors",
     "Rhythm": "rhythm",
+    "Section": "rhythm",
     "Tracker": "tracker",
     "read_beats": "formats",
     "track": "tracker",

@@ -6,16 +6,15 @@ from functools import cache
 
 from numpy.typing import ArrayLike
 
-from musicality.activations import Activations
 from musicality.audio import decode_file, split_samples, to_mono
 from musicality.errors import InvalidValueError
-from musicality.features import stream_log_mel
 from musicality.files import StrPath
-from musicality.hints import Hints
-from musicality.model import Model
+from musicality.network.activations import Activations
+from musicality.network.features import stream_log_mel
+from musicality.network.model import Model
 from musicality.postprocess.decoder import decode
-from musicality.postprocess.settings import Limits
-from musicality.rhythm import Rhythm
+from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.rhythm import Hints, Rhythm
 
 
 class Tracker:
@@ -33,6 +32,7 @@ class Tracker:
     ) -> None:
         self._limits = Limits(min_bpm, max_bpm, tuple(meters))
         self._model = Model(model)
+        self._settings = DecoderSettings.of(self._model)
 
     def __call__(
         self,
@@ -58,7 +58,7 @@ class Tracker:
 
     def decode(self, activations: Activations, hints: Hints | None = None) -> Rhythm:
         """The quick half: beats, bars and counts from stored activations."""
-        return decode(activations, self._model.decoder, self._limits, hints)
+        return decode(activations, self._settings, self._limits, hints)
 
 
 def track(

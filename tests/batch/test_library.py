@@ -9,7 +9,7 @@ import pytest
 from musicality import Hints, MusicalityError, read_beats
 from musicality.batch import store, track_library
 from musicality.batch.inputs import find_inputs
-from musicality.model import DEFAULT_MODEL
+from musicality.network.model import DEFAULT_MODEL
 
 pytestmark = pytest.mark.usefixtures("no_processes")
 

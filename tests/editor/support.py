@@ -4,9 +4,9 @@ import time
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.audio import write_audio
 from musicality.editor.songs import key_of
+from musicality.network.activations import Activations
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm

@@ -9,8 +9,8 @@ from synth import RATE, assert_same, encode
 import musicality
 from musicality import MusicalityError, MusicalityWarning
 from musicality.demo import groove
-from musicality.features import BANDS, FPS, log_mel
-from musicality.inference import CHUNK_FRAMES, activate
+from musicality.network.features import BANDS, FPS, log_mel
+from musicality.network.inference import CHUNK_FRAMES, activate
 
 
 @pytest.fixture(scope="module")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from musicality import Rhythm
-from musicality.rhythm import bar_lengths
+from musicality.rhythm.bars import bar_lengths
 
 
 def test_a_rhythm_and_its_copies_cannot_be_changed():

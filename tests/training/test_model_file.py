@@ -8,9 +8,9 @@ from synth import RATE, encode
 
 from musicality import Hints, MusicalityError, Tracker
 from musicality.demo import groove
-from musicality.features import log_mel
-from musicality.heads import HEADS
-from musicality.model import DEFAULT_MODEL, Model
+from musicality.network.features import log_mel
+from musicality.network.heads import HEADS
+from musicality.network.model import DEFAULT_MODEL, Model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.examples import cached_features
 from musicality.training.export import export, rebuild
@@ -24,7 +24,7 @@ def test_export_and_rebuild_give_the_same_network(tmp_path, head):
     network(torch.randn(2, 64, 96))  # Moves the running statistics off their defaults.
     export(network, DecoderSettings(beat_threshold=0.8), tmp_path / "a.onnx")
     model = Model(tmp_path / "a.onnx")
-    assert model.decoder.beat_threshold == 0.8
+    assert model.decoder["beat_threshold"] == 0.8
     rebuilt = rebuild(model)
     assert rebuilt.architecture == network.architecture
     torch.testing.assert_close(dict(rebuilt.named_parameters()), dict(network.named_parameters()))

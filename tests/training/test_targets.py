@@ -4,10 +4,10 @@ import torch
 
 from musicality import Rhythm
 from musicality.demo import groove
-from musicality.features import log_mel
-from musicality.heads import BAR_CLASSES, HEADS, TEMPO_BPMS, channel_count
+from musicality.network.features import log_mel
+from musicality.network.heads import BAR_CLASSES, HEADS, TEMPO_BPMS, channel_count
+from musicality.network.targets import make_targets
 from musicality.postprocess import pick_peaks
-from musicality.targets import make_targets
 from musicality.training.clips import Batches
 from musicality.training.config import Config
 from musicality.training.examples import Example

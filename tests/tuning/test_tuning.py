@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from synth import write_grooves
 
 from musicality.cli import main
-from musicality.model import Model
+from musicality.network.model import Model
 from musicality.postprocess.settings import DecoderSettings
 
 
@@ -24,13 +24,13 @@ def songs(tmp_path_factory):
 
 def test_tuning_mends_a_bad_setting_in_a_copy(songs, tmp_path):
     bad = DecoderSettings(beat_bonus=6.5, tempo_weight=0.01, level_weight=0.01)
-    Model().save_copy(tmp_path / "bad.onnx", bad)
+    Model().save_copy(tmp_path / "bad.onnx", vars(bad))
     result = run("tune", songs, "--model", tmp_path / "bad.onnx", "-o", tmp_path / "good.onnx")
     row = next(line for line in result.stdout.splitlines() if line.startswith("beat_f"))
     before, after = map(float, row.split()[1:])
     assert before < 0.8 < 0.95 < after
-    assert Model(tmp_path / "bad.onnx").decoder == bad
-    assert Model(tmp_path / "good.onnx").decoder.beat_bonus < 6.5
+    assert DecoderSettings.of(Model(tmp_path / "bad.onnx")) == bad
+    assert Model(tmp_path / "good.onnx").decoder["beat_bonus"] < 6.5
 
 
 def test_it_refuses_to_report_on_the_tracks_that_it_tuned_on(songs, tmp_path):

@@ -18,7 +18,7 @@ from musicality.batch.source import ACTIVATIONS_SUFFIX, activations_of, song_opt
 from musicality.datasets.summary import main_meter
 from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.formats import FORMATS, write_beats
-from musicality.hints import Hints
+from musicality.rhythm import Hints
 
 if TYPE_CHECKING:
     from musicality.tracker import Tracker
@@ -76,7 +76,7 @@ def digest_of(path: Path) -> str:
 
 
 def model_digest(model: Path | None) -> str:
-    from musicality.model import DEFAULT_MODEL
+    from musicality.network.model import DEFAULT_MODEL
 
     return digest_of(model or DEFAULT_MODEL)
 

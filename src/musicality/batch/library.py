@@ -17,7 +17,8 @@ from musicality.errors import InvalidValueError, require_extra
 from musicality.files import StrPath, folded
 from musicality.formats import FORMATS
 from musicality.formats.options import WriteOptions, check_choice
-from musicality.hints import Hints, check_meter
+from musicality.rhythm import Hints
+from musicality.rhythm.bars import check_meter
 
 
 def track_library(

@@ -16,7 +16,7 @@ from musicality.batch.pool import run_here, run_on_pool
 from musicality.batch.source import is_saved_activations
 from musicality.batch.store import Record, Store, stamp_of
 from musicality.errors import MusicalityError
-from musicality.hints import Hints
+from musicality.rhythm import Hints
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from musicality.activations import Activations
 from musicality.errors import MusicalityError
+from musicality.network.activations import Activations
 
 if TYPE_CHECKING:
     from musicality.tracker import Tracker

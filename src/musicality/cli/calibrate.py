@@ -21,7 +21,8 @@ def calibrate(
     """Show a model's frame-level numbers beside its full-track scores."""
     from tqdm import tqdm
 
-    from musicality.model import Model
+    from musicality.network.model import Model
+    from musicality.postprocess.settings import DecoderSettings
     from musicality.tuning import calibration
     from musicality.tuning.cache import annotated_tracks, prepare
 
@@ -29,7 +30,7 @@ def calibrate(
     tracks = annotated_tracks(dataset, split)
     with tempfile.TemporaryDirectory() as scratch:
         cases = prepare(model, tqdm(tracks.items(), "Tracking", disable=None), Path(scratch))
-        curves = calibration.calibrate(cases, model.decoder, threshold)
+        curves = calibration.calibrate(cases, DecoderSettings.of(model), threshold)
     if not curves:
         raise MusicalityError(f"{dataset}: no annotation has a beat")
     if as_json:

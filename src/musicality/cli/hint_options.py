@@ -9,7 +9,8 @@ from typing import Any
 import click
 
 from musicality.errors import InvalidValueError
-from musicality.hints import Hints, check_meter
+from musicality.rhythm import Hints
+from musicality.rhythm.bars import check_meter
 
 Command = Callable[..., Any]
 
@@ -43,11 +44,13 @@ _BPM: dict[str, Any] = {"type": float, "metavar": "BPM"}
 _TIMES: dict[str, Any] = {"multiple": True, "callback": _times, "metavar": "TIME"}
 _OPTIONS = (
     click.option("--bpm", **_BPM, help="The tempo, to within 10%."),
+    click.option("--exact-bpm", **_BPM, help="The beats are an even grid at just this tempo."),
     click.option("--min-bpm", **_BPM, help="The slowest tempo to consider."),
     click.option("--max-bpm", **_BPM, help="The fastest tempo to consider."),
     click.option("--meter", type=int, metavar="N", help="Every bar has N beats."),
     click.option("--meters", callback=_meters, metavar="LIST", help="Bar lengths to allow: 3,4."),
     click.option("--steady", is_flag=True, help="One tempo throughout: give an even grid."),
+    click.option("--beat", "beats", **_TIMES, help="A beat falls here. May be repeated."),
     click.option(
         "--downbeat",
         "downbeats",
@@ -66,7 +69,7 @@ def hint_options(command: Command) -> Command:
     @functools.wraps(command)
     def with_hints(*args: Any, **kwargs: Any) -> Any:
         try:
-            hints = Hints(**{field.name: kwargs.pop(field.name) for field in fields(Hints)})
+            hints = Hints(**{f.name: kwargs.pop(f.name) for f in fields(Hints) if f.name in kwargs})
         except InvalidValueError as error:
             raise click.UsageError(str(error)) from error
         return command(*args, **kwargs, hints=hints)

@@ -12,7 +12,7 @@ from musicality.cli.hint_options import hint_options
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.formats import FORMATS, format_rhythm
 from musicality.formats.faults import UnwritableError
-from musicality.hints import Hints
+from musicality.rhythm import Hints
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 

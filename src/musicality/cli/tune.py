@@ -42,11 +42,13 @@ def tune(
     """Search the decoder's settings on some tracks, and report on others."""
     from tqdm import tqdm
 
-    from musicality.model import Model
+    from musicality.network.model import Model
+    from musicality.postprocess.settings import DecoderSettings
     from musicality.tuning.cache import annotated_tracks, prepare
     from musicality.tuning.search import mean_scores, search
 
     model = Model(model_path)
+    stored = DecoderSettings.of(model)
     if output.exists() and output.samefile(model.path):
         raise click.UsageError("-o must not be the model itself: tune writes a copy")
     if report_dataset is None:
@@ -63,15 +65,15 @@ def tune(
             prepare(model, tqdm(tracks.items(), "Tracking", disable=None), cache or Path(scratch))
             for tracks in (tuning, reporting)
         )
-        with tqdm(desc="Searching", total=len(asdict(model.decoder)), disable=None) as bar:
-            tuned = search(tuning_cases, model.decoder, bar.update)
-        before, after = (mean_scores(reporting_cases, s) for s in (model.decoder, tuned))
-    model.save_copy(output, tuned)
+        with tqdm(desc="Searching", total=len(asdict(stored)), disable=None) as bar:
+            tuned = search(tuning_cases, stored, bar.update)
+        before, after = (mean_scores(reporting_cases, s) for s in (stored, tuned))
+    model.save_copy(output, asdict(tuned))
 
     click.echo(f"Tuned on {len(tuning)} tracks:")
     changes = [
         (name, old, new)
-        for name, old in asdict(model.decoder).items()
+        for name, old in asdict(stored).items()
         if (new := getattr(tuned, name)) != old
     ]
     for name, old, new in changes:

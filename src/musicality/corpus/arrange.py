@@ -20,10 +20,10 @@ from musicality.corpus.score import (
     Score,
     home_beats,
     join,
-    number_beats,
     wander,
 )
 from musicality.corpus.style import Style
+from musicality.rhythm.bars import number_beats
 
 _MAX_PARTS = 7
 _ENSEMBLES = (

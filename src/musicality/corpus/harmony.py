@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from musicality.corpus.score import Notes, Part, Random, Score, make_notes, number_beats
+from musicality.corpus.score import Notes, Part, Random, Score, make_notes
+from musicality.rhythm.bars import number_beats
 
 _MAJOR, _MINOR = (0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10)
 _BLUES = (0, 0, 0, 0, 3, 3, 0, 0, 4, 3, 0, 0)

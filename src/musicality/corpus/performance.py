@@ -18,8 +18,7 @@ from musicality.corpus.score import (
 )
 from musicality.corpus.style import Style
 from musicality.rhythm import Rhythm
-
-_LONGEST_REST = 2.5  # Seconds. Nobody taps on through a longer silence.
+from musicality.rhythm.pauses import SILENCE_SECONDS
 
 
 @dataclass(frozen=True)
@@ -103,4 +102,4 @@ def _heard(beats: Floats, parts: list[Part]) -> Bools:
     onsets = np.concatenate([[-1e9], onsets, [1e9]])
     following = np.searchsorted(onsets, beats)
     before, after = beats - onsets[following - 1], onsets[following] - beats
-    return (before + after < _LONGEST_REST) | (np.minimum(before, after) < 0.07)
+    return (before + after < SILENCE_SECONDS) | (np.minimum(before, after) < 0.07)

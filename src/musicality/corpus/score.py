@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from musicality.arrays import Floats, Ints
+from musicality.rhythm.counts import counts_from_bars
 
 Random = np.random.Generator
 Notes = NDArray[Any]
@@ -54,8 +55,7 @@ class Score:
 
     @property
     def counts(self) -> Ints:
-        cycle = {2: 4, 3: 2, 4: 2}.get(self.meter, 1)
-        counts = self.phrase_bars % cycle * self.meter + self.positions
+        counts = counts_from_bars(self.positions, self.meter, self.phrase_bars)
         return np.where((self.phrase_bars >= 0) & (self.positions > 0), counts, 0)
 
     @property
@@ -110,10 +110,6 @@ def make_notes(rows: Iterable[tuple[float, float, int, float]]) -> Notes:
 
 def join(pieces: Iterable[Notes]) -> Notes:
     return np.concatenate([np.zeros(0, NOTE), *pieces])
-
-
-def number_beats(bar_lengths: Iterable[int]) -> Ints:
-    return np.concatenate([np.arange(1, length + 1) for length in bar_lengths])
 
 
 def log_uniform(random: Random, low: float, high: float) -> float:

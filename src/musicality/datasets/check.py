@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.datasets.dataset import Dataset
@@ -13,10 +12,10 @@ from musicality.datasets.duration import declared_seconds, decoded_seconds
 from musicality.datasets.track import Track
 from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.rhythm import Rhythm
+from musicality.rhythm.pauses import RESTART_BEATS, relative_intervals, restarts
 
 # Lengths of an interval, in beats of the tempo around it.
-_DOUBLED, _MISSING, _PAUSE = 0.62, 1.7, 4.5
-_NEIGHBOURS = 5
+_DOUBLED, _MISSING = 0.62, 1.7
 # Decoders disagree by up to this much on where an MP3 starts.
 _EDGE_SECONDS = 0.05
 
@@ -41,11 +40,11 @@ def check_dataset(dataset: Dataset) -> Iterator[tuple[Track, list[Problem]]]:
 
 def check_rhythm(rhythm: Rhythm, seconds: float | None = None) -> list[Problem]:
     """Problems in order of time. `seconds` is the audio's length."""
-    lengths = _relative_intervals(rhythm.beats)
+    lengths, afresh = relative_intervals(rhythm.beats), restarts(rhythm.beats)
     problems = [
         *_odd_intervals(rhythm.beats, lengths),
-        *_broken_numbering("position", rhythm.beats, rhythm.positions, lengths > _PAUSE),
-        *_broken_numbering("count", rhythm.beats, rhythm.counts, lengths > _PAUSE),
+        *_broken_numbering("position", rhythm.beats, rhythm.positions, afresh),
+        *_broken_numbering("count", rhythm.beats, rhythm.counts, afresh),
         *_counts_off_the_bar(rhythm),
         *_outside_audio(rhythm.beats, seconds),
     ]
@@ -74,20 +73,6 @@ def _check_track(track: Track) -> list[Problem]:
     return problems + check_rhythm(rhythm, seconds)
 
 
-def _relative_intervals(beats: Floats) -> Floats:
-    """Each interval over the tempo before it or after it, whichever is nearer.
-
-    So a lasting change of tempo measures 1 throughout, and only a slip stands out.
-    """
-    intervals = np.diff(beats)
-    if len(intervals) < 3:
-        return np.ones(len(intervals))
-    padded = np.pad(intervals, _NEIGHBOURS, mode="median", stat_length=2 * _NEIGHBOURS - 1)
-    medians = np.median(sliding_window_view(padded, _NEIGHBOURS), axis=1)
-    sides = medians[: len(intervals)], medians[_NEIGHBOURS + 1 :]
-    return intervals / np.clip(intervals, np.minimum(*sides), np.maximum(*sides))
-
-
 def _odd_intervals(beats: Floats, lengths: Floats) -> Iterator[Problem]:
     short = lengths < _DOUBLED
     # One extra beat can make two short intervals.
@@ -95,7 +80,7 @@ def _odd_intervals(beats: Floats, lengths: Floats) -> Iterator[Problem]:
         gap = beats[index + 1] - beats[index]
         message = f"only {gap * 1000:.0f} ms after the beat before, {lengths[index]:.2f} of a beat"
         yield Problem("doubled-beat", float(beats[index + 1]), message)
-    for index in np.flatnonzero((lengths > _MISSING) & (lengths <= _PAUSE)):
+    for index in np.flatnonzero((lengths > _MISSING) & (lengths <= RESTART_BEATS)):
         gap = beats[index + 1] - beats[index]
         message = f"the beats on either side are {lengths[index]:.1f} beats apart"
         yield Problem("missing-beat", float(beats[index] + gap / round(lengths[index])), message)

@@ -9,7 +9,7 @@ from musicality.datasets.stored import read_stored
 from musicality.errors import InvalidValueError, MusicalityError
 
 META_SUFFIX = ".meta.json"
-STATES = ("checked", "suggested", "rendered")
+STATES = ("checked", "suggested", "rendered", "sequenced", "model-labelled")
 _TEXT_KEYS = ("artist", "song", "annotator", "notes")
 
 
@@ -21,7 +21,7 @@ class Meta:
     annotator: str = ""
     notes: str = ""
     state: str = "checked"
-    """Or "suggested", for a model's output that no person checked, or "rendered"."""
+    """Who vouches for the beats. docs/datasets.md explains each of `STATES`."""
     extra: Mapping[str, Any] = field(default_factory=dict)
     """The file's other keys, which are kept when it is saved."""
 

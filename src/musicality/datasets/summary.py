@@ -11,7 +11,8 @@ from musicality.datasets.duration import declared_seconds
 from musicality.datasets.splits import read_splits
 from musicality.datasets.track import Track
 from musicality.errors import MusicalityError
-from musicality.rhythm import Rhythm, bar_lengths
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
 
 _BAND_BPM = 20
 

@@ -11,7 +11,9 @@ import numpy as np
 from musicality.datasets.meta import Meta, read_meta
 from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.formats import read_beats
-from musicality.rhythm import Rhythm, positions_from_counts
+from musicality.rhythm import Rhythm
+from musicality.rhythm.counts import positions_from_counts
+from musicality.rhythm.tempo import nearest_beats
 
 COUNTS_SUFFIX = ".counts"
 # Wide enough for a beat nudged in another program, and under half a beat at any tempo.
@@ -71,11 +73,11 @@ def _with_counts(rhythm: Rhythm, path: Path) -> Rhythm:
     counted = read_beats(path, column="counts")
     if not len(counted.beats) or not len(rhythm.beats):
         return rhythm
-    nearest = np.searchsorted((counted.beats[1:] + counted.beats[:-1]) / 2, rhythm.beats)
+    nearest = nearest_beats(counted.beats, rhythm.beats)
     matched = np.abs(counted.beats[nearest] - rhythm.beats) <= _SAME_BEAT_SECONDS
     if strays := len(counted.beats) - len(np.unique(nearest[matched])):
         message = f"{path}: left out {strays} of {len(counted.beats)} counts that are on no beat"
         warnings.warn(message, MusicalityWarning, stacklevel=3)
     counts = np.where(matched, counted.counts[nearest], 0)
     positions = rhythm.positions if rhythm.positions.any() else positions_from_counts(counts)
-    return Rhythm(rhythm.beats, positions, counts, rhythm.confidence)
+    return rhythm.replace(positions=positions, counts=counts)

@@ -4,11 +4,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from musicality.hints import Hints
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Hints, Rhythm
 
 if TYPE_CHECKING:
-    from musicality.activations import Activations
+    from musicality.network.activations import Activations
 
 
 def file_stamp(path: Path) -> str:
@@ -19,7 +18,7 @@ def file_stamp(path: Path) -> str:
 
 class Model:
     def __init__(self, path: Path | None = None) -> None:
-        from musicality.model import DEFAULT_MODEL
+        from musicality.network.model import DEFAULT_MODEL
         from musicality.tracker import Tracker
 
         self._tracker = Tracker(path)

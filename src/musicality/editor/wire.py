@@ -6,8 +6,7 @@ from typing import Any
 
 from musicality.datasets import Meta
 from musicality.errors import InvalidValueError
-from musicality.hints import Hints
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Hints, Rhythm
 
 Json = dict[str, Any]
 

@@ -10,7 +10,7 @@ from musicality.arrays import Bools, Floats, Ints
 from musicality.evaluation.alignment import Alignment
 from musicality.evaluation.findings import Fault, Finding, spans_of, stretches, where
 from musicality.metrics.matching import TOLERANCE, nearest
-from musicality.rhythm import fit_tempo
+from musicality.rhythm.tempo import fit_tempo
 
 # Misses are worth a finding if they cost this much beat F, or come this many in a row.
 _NOTABLE_COST = 0.05

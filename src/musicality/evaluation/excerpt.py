@@ -6,7 +6,8 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints
 from musicality.metrics.matching import TRIM_SECONDS
-from musicality.rhythm import Rhythm, bar_lengths
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
 
 
 @dataclass(frozen=True)

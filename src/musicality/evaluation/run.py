@@ -42,7 +42,8 @@ from musicality.evaluation.systems import (
 from musicality.files import StrPath
 from musicality.formats.options import ReadOptions
 from musicality.metrics.matching import TRIM_SECONDS
-from musicality.rhythm import Rhythm, fit_tempo
+from musicality.rhythm import Rhythm
+from musicality.rhythm.tempo import fit_tempo
 
 _TRIMMED_AWAY = f"trimming the first {TRIM_SECONDS:g} s left nothing (--no-trim keeps them)"
 _NO_BEATS = "the annotation has no beats"

@@ -11,7 +11,8 @@ from musicality.metrics.confusion import swap_rate
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.matching import TOLERANCE, nearest, nearest_labels
 from musicality.metrics.position_accuracy import summarise_offsets
-from musicality.rhythm import Rhythm, fit_tempo
+from musicality.rhythm import Rhythm
+from musicality.rhythm.tempo import fit_tempo
 
 BEAT_METRICS = ("beat_f", "cmlt", "amlt", "information_gain", "tempo_acc1", "tempo_acc2")
 BAR_METRICS = (

@@ -13,7 +13,7 @@ from musicality.evaluation.excerpt import Excerpt
 from musicality.evaluation.sources import Reference
 from musicality.evaluation.statistics import means
 from musicality.metrics.matching import nearest
-from musicality.rhythm import fit_tempo
+from musicality.rhythm.tempo import fit_tempo
 
 _TEMPO_EDGES = (80, 110, 140, 180)
 _TEMPO_RANGES = ("under 80", "80-109", "110-139", "140-179", "180 and over")

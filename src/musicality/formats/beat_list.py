@@ -16,7 +16,8 @@ from musicality.formats.options import ReadOptions, WriteOptions
 from musicality.formats.source import MAX_BEATS, MAX_LIST_MEGABYTES, read_text
 from musicality.formats.table import Table, number, parse_table
 from musicality.formats.times import check_times, time_texts
-from musicality.rhythm import Rhythm, positions_from_counts
+from musicality.rhythm import Rhythm
+from musicality.rhythm.counts import positions_from_counts
 
 _TIME = r"-?[0-9]++\.[0-9]++"
 _PLAIN = {

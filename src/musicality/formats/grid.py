@@ -13,8 +13,10 @@ import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.formats.faults import UnwritableError
-from musicality.formats.pulse import beats_spanned, local_periods
-from musicality.rhythm import Rhythm, bar_lengths
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
+from musicality.rhythm.pauses import beats_spanned
+from musicality.rhythm.tempo import local_periods
 
 _CLEARANCE = 0.25
 """A grid line within this share of a beat before the next segment is that segment's first beat."""

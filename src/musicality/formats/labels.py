@@ -7,7 +7,8 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints
 from musicality.formats.faults import Place, UnreadableError, quoted
-from musicality.rhythm import Rhythm, positions_from_counts
+from musicality.rhythm import Rhythm
+from musicality.rhythm.counts import positions_from_counts
 
 MAX_POSITION = 128
 

@@ -12,9 +12,11 @@ import numpy as np
 from musicality.arrays import Bools, Floats, Ints
 from musicality.errors import MusicalityWarning
 from musicality.formats.options import WriteOptions
-from musicality.formats.pulse import beats_spanned, local_periods, require_pulse
+from musicality.formats.pulse import require_pulse
 from musicality.formats.song import describe_song
 from musicality.rhythm import Rhythm
+from musicality.rhythm.pauses import beats_spanned
+from musicality.rhythm.tempo import local_periods
 
 _QUARTER = 480
 _SIXTEENTH = _QUARTER // 4

@@ -12,7 +12,7 @@ from musicality.formats.faults import UnwritableError
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
-    from musicality.activations import Activations
+    from musicality.network.activations import Activations
 
 READERS = ("beats", "csv", "audacity", "sonic-visualiser", "json", "jams", "rekordbox")
 MEANINGS = ("positions", "counts", "bar.beat", "bar-fraction", "downbeat-flag", "ignore")

@@ -7,19 +7,19 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from musicality import features
 from musicality.arrays import Floats, Ints
 from musicality.audio import decode_file, to_mono
 from musicality.errors import require_extra
 from musicality.formats.options import WriteOptions
-from musicality.formats.pulse import beats_spanned
 from musicality.formats.song import Song, describe_song
+from musicality.network import features
 from musicality.rhythm import Rhythm
+from musicality.rhythm.pauses import beats_spanned
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-    from musicality.activations import Activations
+    from musicality.network.activations import Activations
 
 _WIDTH_INCHES, _DPI = 16, 110
 _ROW_SECONDS = 30

@@ -17,7 +17,7 @@ from musicality.formats.times import shifted
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
-    from musicality.activations import Activations
+    from musicality.network.activations import Activations
 
 
 @dataclass(frozen=True)

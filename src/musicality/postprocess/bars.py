@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Floats, Ints
-from musicality.heads import BAR_CLASSES
+from musicality.network.activations import Activations
+from musicality.network.heads import BAR_CLASSES
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.viterbi import best_path
 

@@ -7,13 +7,13 @@ beat. That needs some 70 numbers for each frame, where a bar-pointer model needs
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from musicality.activations import Activations
 from musicality.arrays import Bools, Floats, Ints
-from musicality.heads import POOLING
+from musicality.network.activations import Activations
+from musicality.network.heads import POOLING
 from musicality.postprocess.passages import MARGIN_SECONDS
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.tempo import interval_scores
-from musicality.rhythm import fit_tempo
+from musicality.rhythm.tempo import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
 _MOST_BLOCK_FRAMES = 12

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Floats
+from musicality.network.activations import Activations
 from musicality.postprocess.tempo import agreement
 
 

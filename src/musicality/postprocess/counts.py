@@ -2,19 +2,14 @@
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Floats, Ints
-from musicality.heads import POOLING
+from musicality.network.activations import Activations
+from musicality.network.heads import POOLING
 from musicality.postprocess import structure
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.viterbi import best_path
 
 _FEWEST_BARS = 6
-
-
-def bars_in_count(meters: Ints) -> Ints:
-    """Four bars of 2, two of 3 or 4; a longer bar is a count of its own."""
-    return np.select([meters == 2, meters <= 4], [4, 2], 1)
 
 
 def find_bar_places(

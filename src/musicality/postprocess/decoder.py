@@ -4,17 +4,18 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Floats, Ints
-from musicality.hints import Hints
+from musicality.network.activations import Activations
 from musicality.postprocess.anchors import anchored
 from musicality.postprocess.bars import find_positions
 from musicality.postprocess.beats import find_beats
 from musicality.postprocess.confidence import confidence
-from musicality.postprocess.counts import bars_in_count, find_bar_places
+from musicality.postprocess.counts import find_bar_places
 from musicality.postprocess.passages import find_passages
 from musicality.postprocess.settings import DecoderSettings, Limits
-from musicality.rhythm import Rhythm, fit_tempo, positions_from_counts
+from musicality.rhythm import Hints, Rhythm
+from musicality.rhythm.counts import bars_in_count, positions_from_counts
+from musicality.rhythm.tempo import fit_tempo
 
 _STEADY_SLACK = 1.03
 

@@ -6,9 +6,9 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from musicality.activations import Activations
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError
+from musicality.network.activations import Activations
 from musicality.postprocess.baseline import label_bar_position
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.peaks import pick_peaks

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Bools
-from musicality.heads import POOLING
+from musicality.network.activations import Activations
+from musicality.network.heads import POOLING
 from musicality.postprocess.settings import DecoderSettings
+from musicality.rhythm.pauses import SILENCE_SECONDS
 
-_SHORTEST_PAUSE = 2.0
 MARGIN_SECONDS = 0.5
 _CERTAIN = 0.9
 
@@ -17,10 +17,10 @@ def find_passages(activations: Activations, settings: DecoderSettings) -> list[s
     fps, frames = activations.fps, len(activations.beat)
     if activations.tempo is None:
         peaks = activations.beat > settings.beat_threshold
-        spans = _spans(peaks, 1.75 * _SHORTEST_PAUSE * fps)
+        spans = _spans(peaks, 1.75 * SILENCE_SECONDS * fps)
     else:
         presence = np.repeat(1 - activations.tempo[:, -1], POOLING)[:frames]
-        spans = _spans(presence > settings.presence_threshold, _SHORTEST_PAUSE * fps)
+        spans = _spans(presence > settings.presence_threshold, SILENCE_SECONDS * fps)
         # Speech and noise flicker over the threshold; music is certain for a second somewhere.
         spans = [(a, b) for a, b in spans if np.sum(presence[a:b] > _CERTAIN) >= fps]
     margin = round(MARGIN_SECONDS * fps)

@@ -1,9 +1,15 @@
 """The decoder's settings, which a model stores, and the limits that a user sets."""
 
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields
+from typing import TYPE_CHECKING
 
-from musicality.errors import InvalidValueError
-from musicality.hints import Hints, check_bpm, check_meter
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.rhythm import Hints
+from musicality.rhythm.bars import check_meter
+from musicality.rhythm.tempo import check_bpm
+
+if TYPE_CHECKING:
+    from musicality.network.model import Model
 
 _HINT_SLACK = 1.1
 
@@ -46,6 +52,14 @@ class DecoderSettings:
     def __post_init__(self) -> None:
         if not all(type(value) in (int, float) and 0 <= value < 1e6 for value in astuple(self)):
             raise InvalidValueError("decoder settings must be numbers, 0 or more")
+
+    @classmethod
+    def of(cls, model: "Model") -> "DecoderSettings":
+        """A model's own. Settings that were added since it was made have their defaults."""
+        try:
+            return cls(**{f.name: model.decoder.get(f.name, f.default) for f in fields(cls)})
+        except InvalidValueError as error:
+            raise MusicalityError(f"{model.path}: not a musicality model: {error}") from error
 
 
 @dataclass(frozen=True)

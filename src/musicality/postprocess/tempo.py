@@ -3,7 +3,7 @@
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.heads import POOLING, TEMPO_BPMS
+from musicality.network.heads import POOLING, TEMPO_BPMS
 from musicality.postprocess.settings import DecoderSettings
 
 _FLOOR = 0.002

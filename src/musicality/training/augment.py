@@ -7,7 +7,7 @@ from scipy.signal import lfilter
 
 from musicality.arrays import Floats
 from musicality.audio import SAMPLE_RATE
-from musicality.features import BANDS, FPS, POWER_FLOOR, band_frequencies, log_mel
+from musicality.network.features import BANDS, FPS, POWER_FLOOR, band_frequencies, log_mel
 
 Random = np.random.Generator
 _DECIBEL = np.float32(np.log(10) / 10)

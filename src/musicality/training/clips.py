@@ -7,9 +7,9 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from musicality.arrays import Floats
-from musicality.features import FPS, SILENCE
-from musicality.heads import POOLING
-from musicality.targets import make_targets
+from musicality.network.features import FPS, SILENCE
+from musicality.network.heads import POOLING
+from musicality.network.targets import make_targets
 from musicality.training.augment import Random, augment
 from musicality.training.config import Config
 from musicality.training.examples import Example

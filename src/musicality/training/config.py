@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from musicality.errors import InvalidValueError, MusicalityError
-from musicality.heads import HEADS
-from musicality.targets import SIGMA_FRAMES
+from musicality.network.heads import HEADS
+from musicality.network.targets import SIGMA_FRAMES
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "head": HEADS,

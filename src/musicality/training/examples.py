@@ -14,9 +14,10 @@ from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
 from musicality.datasets.splits import assign, read_part, read_splits
 from musicality.errors import MusicalityError, MusicalityWarning
-from musicality.features import SETTINGS, log_mel
 from musicality.files import replacing
-from musicality.rhythm import Rhythm, bar_lengths, positions_from_counts
+from musicality.network.features import SETTINGS, log_mel
+from musicality.rhythm import Rhythm
+from musicality.rhythm.counts import holds_counts, positions_from_counts
 from musicality.training.config import Config
 
 _MEMORY_BYTES = 4 << 30  # About 120 hours.
@@ -119,10 +120,11 @@ def _weighted(examples: list[Example], share: float, config: Config) -> list[Exa
 
 def _with_counts(rhythm: Rhythm) -> Rhythm:
     """Dance sets count 1-8 in the position column; to the network that is two bars of 4."""
-    lengths = bar_lengths(rhythm.positions)
-    if rhythm.counts.any() or not lengths.any() or np.median(lengths[lengths > 0]) != 8:
+    if rhythm.counts.any() or not holds_counts(rhythm.positions):
         return rhythm
-    return Rhythm(rhythm.beats, positions_from_counts(rhythm.positions), rhythm.positions)
+    return rhythm.replace(
+        positions=positions_from_counts(rhythm.positions), counts=rhythm.positions
+    )
 
 
 def cached_features(audio: Path, cache: Path) -> Path:

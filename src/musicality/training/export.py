@@ -9,10 +9,10 @@ import torch
 from onnx import numpy_helper
 
 from musicality.errors import MusicalityError
-from musicality.features import BANDS
-from musicality.files import StrPath, write_atomically
-from musicality.heads import POOLING
-from musicality.model import METADATA_KEY, Model, metadata
+from musicality.files import StrPath
+from musicality.network.features import BANDS
+from musicality.network.heads import POOLING
+from musicality.network.model import Model, write_model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.network import Architecture, Network
 
@@ -37,11 +37,7 @@ def export(network: Network, decoder: DecoderSettings, path: StrPath) -> None:
             opset_version=17,
             dynamo=False,
         )
-    model = onnx.load_from_string(buffer.getvalue())
-    onnx.helper.set_model_props(
-        model, {METADATA_KEY: metadata(asdict(network.architecture), decoder)}
-    )
-    write_atomically(path, model.SerializeToString())
+    write_model(path, buffer.getvalue(), asdict(network.architecture), asdict(decoder))
 
 
 def rebuild(model: Model) -> Network:

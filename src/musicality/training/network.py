@@ -6,8 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from musicality.features import BANDS
-from musicality.heads import POOLING, TEMPO_BPMS, channel_count
+from musicality.network.features import BANDS
+from musicality.network.heads import POOLING, TEMPO_BPMS, channel_count
 from musicality.training import views
 from musicality.training.views import stretched
 

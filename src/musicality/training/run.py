@@ -12,7 +12,7 @@ from lightning import Trainer
 from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
 from lightning.pytorch.loggers import CSVLogger
 
-from musicality.model import Model
+from musicality.network.model import Model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.config import Config
 from musicality.training.examples import Example, load_examples
@@ -66,7 +66,7 @@ def _starting_point(config: Config) -> tuple[Network, DecoderSettings]:
         for name, fresh in network.frames.state_dict(prefix="frames.").items():
             weights[name] = torch.cat([weights[name][:1], fresh[1:]])  # The beat is channel 0.
     network.load_state_dict(weights)
-    return network, model.decoder
+    return network, DecoderSettings.of(model)
 
 
 def _fingerprint(config: Config, network: Network, examples: Sequence[Example]) -> str:

@@ -6,17 +6,18 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from musicality.activations import Activations
 from musicality.arrays import Floats
-from musicality.features import FPS
-from musicality.inference import activate
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.frame_accuracy import frame_accuracy, peak_f_measure
 from musicality.metrics.position_accuracy import position_accuracy
+from musicality.network.activations import Activations
+from musicality.network.features import FPS
+from musicality.network.inference import activate
+from musicality.network.targets import make_targets
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
-from musicality.rhythm import Rhythm, bar_lengths
-from musicality.targets import make_targets
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
 from musicality.training.examples import Example
 from musicality.training.network import Network
 

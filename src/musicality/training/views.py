@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from musicality.features import BANDS
-from musicality.heads import POOLING
+from musicality.network.features import BANDS
+from musicality.network.heads import POOLING
 
 _QUIETEST_LEVEL = -24.0  # Log power, about -105 dB. Below it, sound is not turned up further.
 _SPANS = (3, 8, 20)  # Steps of 80 ms: about half a beat, a beat or two, and a bar.

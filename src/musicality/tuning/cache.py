@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from musicality.activations import Activations
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
 from musicality.errors import MusicalityError
-from musicality.features import stream_log_mel
-from musicality.model import Model
+from musicality.network.activations import Activations
+from musicality.network.features import stream_log_mel
+from musicality.network.model import Model
 from musicality.rhythm import Rhythm
 
 

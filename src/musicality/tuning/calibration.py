@@ -6,10 +6,11 @@ from statistics import fmean
 
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.frames import FrameCounts, frame_counts, peak_f
+from musicality.network.targets import SIGMA_FRAMES, make_targets
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
-from musicality.rhythm import Rhythm, bar_lengths
-from musicality.targets import SIGMA_FRAMES, make_targets
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
 from musicality.tuning.cache import Case
 
 

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from musicality.activations import Activations
 from musicality.arrays import Floats
-from musicality.features import BANDS, FPS
-from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS, channel_count
+from musicality.network.activations import Activations
+from musicality.network.features import BANDS, FPS
+from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS, channel_count
 
 CHUNK_FRAMES = 2048
 BORDER_FRAMES = 160

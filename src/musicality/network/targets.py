@@ -3,13 +3,15 @@
 import numpy as np
 
 from musicality.arrays import Floats, Ints
-from musicality.features import FPS
-from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
-from musicality.rhythm import Rhythm, bar_lengths
+from musicality.network.features import FPS
+from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
+from musicality.rhythm import Rhythm
+from musicality.rhythm.bars import bar_lengths
+from musicality.rhythm.pauses import pauses
+from musicality.rhythm.tempo import nearest_beats
 
 SIGMA_FRAMES = 1.5
 
-_LONGEST_INTERVAL = 1.8 * FPS
 _TEMPO_SIGMA = 0.035
 # The tempo output says whether there is a beat. The beat curve should guess even in doubtful music.
 _BEATLESS_WEIGHT = 0.05
@@ -34,7 +36,7 @@ def make_targets(
     if len(beat_frames) == 0:
         rhythm, beat_frames = Rhythm([0.0]), np.array([-1e6])
     frames = np.arange(length)
-    nearest = np.searchsorted((beat_frames[1:] + beat_frames[:-1]) / 2, frames)
+    nearest = nearest_beats(beat_frames, frames)
     distance = np.abs(frames - beat_frames[nearest])
     beat = np.exp(-0.5 * (np.minimum(distance, 50) / sigma_frames) ** 2).astype(np.float32)
     beat[beat < 1e-6] = 0
@@ -63,7 +65,7 @@ def make_targets(
 def _periods(beat_frames: Floats, frames: Ints) -> Floats:
     """The beat interval around each frame; infinite where there is no beat."""
     intervals = np.diff(beat_frames, prepend=-np.inf, append=np.inf)
-    intervals[intervals > _LONGEST_INTERVAL] = np.inf
+    intervals[1:-1][pauses(beat_frames / FPS)] = np.inf
     return intervals[np.searchsorted(beat_frames, frames)]
 
 

@@ -9,9 +9,9 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError, MusicalityError
-from musicality.features import BANDS
 from musicality.files import StrPath, replacing
-from musicality.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
+from musicality.network.features import BANDS
+from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
 
 VERSION = 1
 MAX_BYTES = 1 << 30

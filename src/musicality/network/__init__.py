@@ -1,0 +1,1 @@
+"""From samples to activations: features, heads, targets, the model file and inference."""

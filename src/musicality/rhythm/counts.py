@@ -1,0 +1,51 @@
+"""The dancer's count: 1-8 over two bars of 4 or four of 2, and 1-6 over two bars of 3."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from musicality.arrays import Ints
+from musicality.rhythm.bars import bar_lengths, bar_starts
+
+
+def bars_in_count(meters: ArrayLike) -> Ints:
+    """Four bars of 2, two of 3 or 4; a longer bar is a count of its own."""
+    meters = np.asarray(meters)
+    return np.select([meters == 2, meters <= 4], [4, 2], 1)
+
+
+def count_length(meters: ArrayLike) -> Ints:
+    """How far dancers count in a meter."""
+    return bars_in_count(meters) * np.asarray(meters)
+
+
+def counts_from_bars(positions: Ints, meters: ArrayLike, bars_before: ArrayLike) -> Ints:
+    """Counts of beats whose bars come `bars_before` whole bars after a 1 of the count."""
+    return np.asarray(bars_before) % bars_in_count(meters) * meters + positions
+
+
+def positions_from_counts(counts: Ints) -> Ints:
+    """Bar positions implied by counts: bars of 4 under an 8, of 3 under a 6, of 5 under a 5.
+
+    A count that restarts early keeps the meter of the whole ones before it.
+    """
+    if not counts.any():
+        return counts
+    starts = bar_starts(counts)
+    lengths = np.maximum.reduceat(counts, starts)
+    repeated = np.diff(lengths, prepend=0) == 0
+    whole = np.flatnonzero((repeated | np.roll(repeated, -1)) & (lengths > 4))
+    whole = np.union1d(whole, np.flatnonzero(lengths == lengths.max()))
+    latest = np.maximum(np.searchsorted(whole, np.arange(len(starts)), "right") - 1, 0)
+    cycles = lengths[whole[latest]]
+    cycles = np.where(cycles < lengths, lengths.max(), cycles)
+    # One lone count that stops at 5 or 7 is more likely an 8 that was cut off.
+    own_bar = (cycles % 4 != 0) & (len(starts) > 1)
+    meters = np.select([cycles == 6, own_bar], [3, cycles], 4)
+    meters = np.repeat(meters, np.diff(starts, append=len(counts)))
+    return np.where(counts > 0, (counts - 1) % meters + 1, 0)
+
+
+def holds_counts(positions: Ints) -> bool:
+    """Whether a position column counts to 8, as dance sets do, so that it spans two bars."""
+    lengths = bar_lengths(positions)
+    return bool(lengths.any() and np.median(lengths[lengths > 0]) == count_length(4))

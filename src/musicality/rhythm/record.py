@@ -1,0 +1,175 @@
+"""The result of tracking, or an annotation: beats with their bar positions and counts."""
+
+import dataclasses
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import partial
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from musicality.arrays import Bools, Floats, Ints
+from musicality.errors import InvalidValueError
+from musicality.rhythm.bars import prevailing_meter
+from musicality.rhythm.hints import Hints
+from musicality.rhythm.sections import Section, in_order
+from musicality.rhythm.tempo import fit_tempo
+
+VERSION = 1
+"""Of the JSON form. Keys may be added without raising it, since readers pass over new ones."""
+
+
+class Event(TypedDict):
+    time: float
+    beat_in_bar: int | None
+
+
+@dataclass(frozen=True)
+class Doubt:
+    """A stretch to check, in seconds."""
+
+    start: float
+    end: float
+    kind: str
+    """What may be wrong: "level", "phase", "tempo", "meter" or "bar"."""
+    hints: Hints
+    """Tracking with these gives the other reading."""
+
+    def __post_init__(self) -> None:
+        if not (math.isfinite(self.start + self.end) and isinstance(self.kind, str)):
+            raise InvalidValueError("a doubt needs a start and an end in seconds, and a kind")
+
+
+@dataclass(frozen=True, init=False, eq=False)
+class Rhythm:
+    """Beat times in seconds, each with its place in the bar and its dancer's count (0: unknown)."""
+
+    beats: Floats
+    positions: Ints
+    counts: Ints
+    confidence: float | None
+    doubts: tuple[Doubt, ...]
+    """The worst first."""
+    sections: tuple[Section, ...]
+
+    def __init__(
+        self,
+        beats: ArrayLike = (),
+        positions: ArrayLike | None = None,
+        counts: ArrayLike | None = None,
+        confidence: float | None = None,
+        *,
+        doubts: Iterable[Doubt] = (),
+        sections: Iterable[Section] = (),
+    ) -> None:
+        times = np.array(beats, dtype=np.float64)
+        if times.ndim != 1 or not np.isfinite(times).all() or (np.diff(times) <= 0).any():
+            raise InvalidValueError("beats must be a list of finite, increasing times")
+        if confidence is not None and not 0 <= confidence <= 1:
+            raise InvalidValueError("confidence must be between 0 and 1")
+        object.__setattr__(self, "beats", _read_only(times))
+        object.__setattr__(self, "positions", _labels("positions", positions, len(times)))
+        object.__setattr__(self, "counts", _labels("counts", counts, len(times)))
+        object.__setattr__(self, "confidence", None if confidence is None else float(confidence))
+        object.__setattr__(self, "doubts", tuple(doubts))
+        object.__setattr__(self, "sections", in_order(sections))
+
+    @property
+    def downbeats(self) -> Floats:
+        """The beats at position 1."""
+        return _read_only(self.beats[self.positions == 1])
+
+    @property
+    def tempo(self) -> float | None:
+        """The prevailing tempo in BPM, or `None` with fewer than two beats."""
+        return fit_tempo(self.beats)
+
+    @property
+    def meter(self) -> int | None:
+        """The prevailing number of beats in a bar, or `None` without bars."""
+        return prevailing_meter(self.positions)
+
+    def events(self, group_size: int = 4) -> list[Event]:
+        """An event list, labelled by bar position, or by count if `group_size` is 8."""
+        labels = self.counts if group_size == 8 else self.positions
+        return [
+            {"time": time, "beat_in_bar": label or None}
+            for time, label in zip(self.beats.tolist(), labels.tolist(), strict=True)
+        ]
+
+    def replace(self, **changes: Any) -> "Rhythm":
+        """A copy with these fields changed, and every other kept."""
+        return dataclasses.replace(self, **changes)
+
+    def to_dict(self) -> dict[str, Any]:
+        """The JSON form, in plain Python values."""
+        return {
+            "version": VERSION,
+            "tempo": self.tempo,
+            "meter": self.meter,
+            "confidence": self.confidence,
+            "beats": self.beats.tolist(),
+            "positions": self.positions.tolist(),
+            "counts": self.counts.tolist(),
+            "doubts": [{**asdict(doubt), "hints": doubt.hints.to_dict()} for doubt in self.doubts],
+            "sections": [asdict(section) for section in self.sections],
+        }
+
+    @classmethod
+    def from_dict(cls, content: Mapping[str, Any]) -> "Rhythm":
+        """The reverse of `to_dict`. Only "beats" is needed."""
+        try:
+            if content.get("version", VERSION) > VERSION:
+                raise InvalidValueError("a rhythm from a newer musicality; upgrade to read it")
+            return cls(
+                content["beats"],
+                content.get("positions"),
+                content.get("counts"),
+                content.get("confidence"),
+                doubts=[
+                    Doubt(d["start"], d["end"], d["kind"], Hints.from_dict(d["hints"]))
+                    for d in content.get("doubts") or ()
+                ],
+                sections=[
+                    Section(**{f.name: entry[f.name] for f in fields(Section) if f.name in entry})
+                    for entry in content.get("sections") or ()
+                ],
+            )
+        except InvalidValueError:
+            raise
+        except KeyError as error:
+            raise InvalidValueError(f"not a rhythm: {error} is missing") from error
+        except (AttributeError, TypeError, ValueError, OverflowError) as error:
+            raise InvalidValueError(f"not a rhythm: {error}") from error
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Rhythm):
+            return NotImplemented
+        pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
+        return all(np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b for a, b in pairs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Through the constructor, so that a copy from a worker process is read-only too.
+        return partial(Rhythm, **{f.name: getattr(self, f.name) for f in fields(self)}), ()
+
+
+def with_beats(rhythm: Rhythm, chosen: Bools | Ints | slice) -> Rhythm:
+    """Only the chosen beats, with their labels."""
+    columns = ("beats", "positions", "counts")
+    return rhythm.replace(**{name: getattr(rhythm, name)[chosen] for name in columns})
+
+
+def _labels(name: str, values: ArrayLike | None, length: int) -> Ints:
+    given = np.zeros(length) if values is None else np.asarray(values, dtype=np.float64)
+    if given.shape != (length,):
+        raise InvalidValueError(f"{name} must have one value for each of the {length} beats")
+    if not ((given >= 0) & (given < 2**31) & (given == np.round(given))).all():
+        raise InvalidValueError(f"{name} must be whole numbers, 0 or more")
+    return _read_only(given.astype(np.int64))
+
+
+def _read_only(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array
