@@ -1,7 +1,6 @@
 """Decoding, downmixing, resampling and encoding of audio, a block at a time."""
 
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, cast
 
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from musicality.arrays import Floats
-from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.files import StrPath, replacing
 
 SAMPLE_RATE = 22_050
@@ -52,8 +51,7 @@ def decode_file(path: StrPath) -> Iterator[Block]:
     if faults and not seconds:
         raise MusicalityError(f"{path}: cannot be decoded: {faults[0]}")
     if seconds and (faults or seconds < declared - 0.5):
-        message = f"{path}: damaged or cut short; used the {seconds:.1f} s that decode"
-        warnings.warn(message, MusicalityWarning, stacklevel=2)
+        warn(f"{path}: damaged or cut short; used the {seconds:.1f} s that decode")
 
 
 def split_samples(samples: ArrayLike, sample_rate: float) -> Iterator[Block]:
@@ -92,7 +90,9 @@ def read_mono(path: StrPath, sample_rate: int = SAMPLE_RATE) -> Floats:
     return np.concatenate([np.zeros(0, np.float32), *to_mono(decode_file(path), sample_rate)])
 
 
-def write_audio(path: StrPath, blocks: Iterable[Block]) -> None:
+def write_audio(
+    path: StrPath, blocks: Iterable[Block], *, tags: Mapping[str, str] | None = None
+) -> None:
     """Encode mono or stereo blocks as WAV, FLAC or MP3, by the suffix of `path`."""
     suffix = Path(path).suffix.lower()
     if suffix not in _ENCODERS:
@@ -100,9 +100,10 @@ def write_audio(path: StrPath, blocks: Iterable[Block]) -> None:
     container_format, codec = _ENCODERS[suffix]
     with (
         replacing(path) as scratch,
-        scratch.open("wb") as file,
-        av.open(file, "w", format=container_format) as container,
+        # FFmpeg writes the file itself: PyAV prints the errors of a Python file as tracebacks.
+        av.open(f"file:{scratch}", "w", format=container_format) as container,
     ):
+        container.metadata.update(tags or {})
         stream: av.AudioStream | None = None
         for samples, rate in blocks:
             frame = _frame(np.clip(samples, -1, 1), rate)

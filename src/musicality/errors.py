@@ -1,6 +1,12 @@
 """The errors and the warning that musicality raises."""
 
 import importlib.util
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_collected: ContextVar[list[str] | None] = ContextVar("collected", default=None)
 
 
 class MusicalityError(Exception):
@@ -13,6 +19,28 @@ class InvalidValueError(MusicalityError, ValueError):
 
 class MusicalityWarning(UserWarning):
     """The job was done, but on less than the whole input."""
+
+
+def warn(message: str) -> None:
+    """Give a `MusicalityWarning`, or add it to the list of `collected_warnings`."""
+    if (collected := _collected.get()) is None:
+        warnings.warn(message, MusicalityWarning, stacklevel=3)
+    else:
+        collected.append(message)
+
+
+@contextmanager
+def collected_warnings() -> Iterator[list[str]]:
+    """Gather what this thread passes to `warn`, so that it can be reported with its file.
+
+    `warnings.catch_warnings` acts on the whole process, and would mix up the files of two threads.
+    """
+    collected: list[str] = []
+    token = _collected.set(collected)
+    try:
+        yield collected
+    finally:
+        _collected.reset(token)
 
 
 def require_extra(extra: str, *modules: str) -> None:

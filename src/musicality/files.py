@@ -16,12 +16,12 @@ StrPath = str | os.PathLike[str]
 def replacing(path: StrPath) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` if the block ends well. Makes parent folders."""
     target = Path(os.path.realpath(path))  # A link stays a link.
-    if Path(path).exists() and not (Path(path).is_file() or Path(path).is_dir()):
-        yield Path(path)  # A pipe or device, such as /dev/stdout, can only be written through.
-        return
     # Hidden and with its own suffix, so that no folder search picks up what a kill left behind.
-    scratch = target.parent / f".{secrets.token_hex(8)}.part"
+    scratch = target.parent / f"._{secrets.token_hex(8)}.part"
     try:
+        if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
+            yield Path(path)  # A pipe or device, such as /dev/stdout, can only be written through.
+            return
         target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         os.replace(scratch, target)
@@ -36,6 +36,10 @@ def write_atomically(path: StrPath, content: str | bytes) -> None:
     """Replace `path` with `content`; text is written as UTF-8."""
     with replacing(path) as scratch:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+def same_file(first: StrPath, second: StrPath) -> bool:
+    return os.path.exists(first) and os.path.exists(second) and os.path.samefile(first, second)
 
 
 def folded(name: str) -> str:

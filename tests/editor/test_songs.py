@@ -101,7 +101,7 @@ def test_a_bad_upload_leaves_nothing(client, folder, monkeypatch, name, content,
     assert [path.name for path in folder.iterdir()] == ["song.wav"]
 
 
-@pytest.mark.parametrize("format", FORMATS)
+@pytest.mark.parametrize("format", sorted(FORMATS.keys() - {"sections"}))
 def test_every_format_downloads(client, folder, format):
     response = client.post(f"{SONG}/export", json=content_of() | {"format": format})
     assert (response.status_code, len(response.content) > 100) == (200, True)

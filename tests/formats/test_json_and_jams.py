@@ -27,6 +27,9 @@ def test_our_json_has_the_promised_keys(steady):
         "counts": steady.counts.tolist(),
         "tempo": pytest.approx(120),
         "confidence": 0.75,
+        "meter": 4,
+        "doubts": [],
+        "sections": [],
     }
 
 

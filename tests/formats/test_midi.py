@@ -15,8 +15,8 @@ from musicality.formats import format_rhythm
 class Played:
     """A tempo map as a sequencer lays it out."""
 
-    def __init__(self, rhythm):
-        file = mido.MidiFile(file=io.BytesIO(format_rhythm(rhythm, "midi")))
+    def __init__(self, rhythm, **options):
+        file = mido.MidiFile(file=io.BytesIO(format_rhythm(rhythm, "midi", **options)))
         ticks = np.cumsum([message.time for message in file.merged_track])
         seconds = np.cumsum([message.time for message in file])
         events = list(zip(ticks, seconds, file.merged_track, strict=True))
@@ -37,9 +37,14 @@ class Played:
 @given(performances())
 def test_after_the_lead_in_bar_lines_and_downbeats_are_the_same(rhythm):
     played = Played(rhythm)
-    lines = played.bar_lines[played.bar_lines > rhythm.downbeats[0] - 0.0021]
-    np.testing.assert_allclose(lines, rhythm.downbeats, rtol=0, atol=0.0021)
-    np.testing.assert_allclose(played.notes, rhythm.beats, rtol=0, atol=0.0021)
+    beats = rhythm.beats.copy()
+    if played.notes[0] == 0:  # Too early for a lead-in at any sensible tempo.
+        assert beats[0] < np.diff(beats[:6]).max() / 24
+        beats[0] = 0
+    downbeats = beats[rhythm.positions == 1]
+    lines = played.bar_lines[played.bar_lines > downbeats[0] - 0.0021]
+    np.testing.assert_allclose(lines, downbeats, rtol=0, atol=0.0021)
+    np.testing.assert_allclose(played.notes, beats, rtol=0, atol=0.0021)
     assert played.last_note_tick > played.tempi[-1][0]
 
 
@@ -47,7 +52,7 @@ def test_after_the_lead_in_bar_lines_and_downbeats_are_the_same(rhythm):
 @given(performances(pauses=True))
 def test_downbeats_keep_their_bar_lines_across_a_pause(rhythm):
     distances = np.abs(Played(rhythm).bar_lines - rhythm.downbeats[:, None]).min(axis=1)
-    assert distances.max() < 0.0021
+    assert distances[rhythm.downbeats > 0.05].max(initial=0) < 0.0021
 
 
 def test_a_pause_is_filled_with_bars_at_the_tempo_of_the_music():
@@ -62,6 +67,25 @@ def test_a_steady_song_with_rounded_times_has_one_tempo_after_its_lead_in():
     assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi[1:]] == [
         pytest.approx(127.35, abs=0.001)
     ]
+
+
+@pytest.mark.parametrize("bpm", [90, 127.35, 174])
+@pytest.mark.parametrize("start", [0, 0.002, 0.018, 0.04, 0.11, 0.37, 2.9, 31.07])
+def test_even_beats_have_one_tempo_and_a_lead_in_near_it(bpm, start):
+    rhythm = in_four([60 / bpm] * 200, start=start)
+    *lead_in, music = [mido.tempo2bpm(tempo) for _, tempo in Played(rhythm).tempi]
+    assert music == pytest.approx(bpm, abs=0.002)
+    assert len(lead_in) <= 1 and all(0.66 <= tempo / bpm <= 1.51 for tempo in lead_in)
+    loose = Played(rhythm, max_error=0.025)
+    assert loose.tempi == [(0, round(6e7 / bpm))]
+    np.testing.assert_allclose(loose.bar_lines[-51:], rhythm.downbeats, rtol=0, atol=0.025)
+
+
+def test_a_larger_error_gives_fewer_tempi():
+    rhythm = in_four(np.linspace(0.6, 0.46, 200))
+    tight, loose = Played(rhythm), Played(rhythm, max_error=0.02)
+    assert len(loose.tempi) < len(tight.tempi) / 2
+    np.testing.assert_allclose(loose.notes, rhythm.beats, rtol=0, atol=0.0201)
 
 
 def test_without_downbeats_the_bars_are_declared_to_be_invented():

@@ -199,10 +199,10 @@ def test_a_copy_of_a_collection_changes_in_its_grids_alone(tmp_path, collection,
 
 
 def test_a_new_song_is_added_and_a_doubtful_one_left_out(tmp_path, collection, steady, make_song):
-    songs = {make_song(tmp_path / "horn.flac", seconds=1): steady, Path("intro.mp3"): steady}
+    songs = {make_song(tmp_path / "horn.flac", seconds=1): steady, Path("/x/intro.mp3"): steady}
     with pytest.warns(MusicalityWarning, match="lacked 1 of the songs"):
         failures = write_rekordbox(songs, tmp_path / "copy.xml", collection=collection)
-    assert "cannot tell which track" in failures[Path("intro.mp3")]
+    assert "cannot tell which track" in failures[Path("/x/intro.mp3")]
     tracks = RekordboxXml(tmp_path / "copy.xml").get_tracks()
     assert [(t.TrackID, len(t.tempos)) for t in tracks] == [(7, 2), (8, 1), (9, 0), (3, 0), (10, 1)]
 

@@ -1,6 +1,5 @@
 """Running jobs on a Dask cluster."""
 
-import warnings
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -11,7 +10,7 @@ from distributed import Client, Future, KilledWorker
 from distributed.comm.addressing import get_address_host_port
 
 from musicality.batch.job import Answer, Answers, Job, run_job
-from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.errors import InvalidValueError, MusicalityError, warn
 
 # One running and one waiting: no thread idles, and a long library does not flood the scheduler.
 _TASKS_PER_THREAD = 2
@@ -61,8 +60,7 @@ def _run(client: Client, waiting: deque[Job], one_at_a_time: bool) -> Answers:
             raise CancelledError
         threads = sum(client.nthreads().values())
         if had_workers and not threads:
-            message = "the scheduler has no workers; waiting for one"
-            warnings.warn(message, MusicalityWarning, stacklevel=2)
+            warn("the scheduler has no workers; waiting for one")
         had_workers = threads > 0
         # Even with no workers one task goes out, which tells an adaptive cluster to grow.
         limit = 1 if one_at_a_time else max(1, _TASKS_PER_THREAD * threads)

@@ -13,9 +13,9 @@ from musicality.batch.run import kept_message
 from musicality.batch.source import is_saved_activations
 from musicality.batch.store import PRIVATE, Record, Store
 from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import same_file
 from musicality.formats import read_beats
 from musicality.formats.collection import write_rekordbox
-from musicality.formats.writing import same_file
 
 NAME = "rekordbox.xml"
 GRIDS_PREFIX = f"{PRIVATE}/grids/"

@@ -6,7 +6,6 @@ place, so a worker that is killed, or that outlives its run, cannot harm a resul
 
 import hashlib
 import threading
-import warnings
 from collections.abc import Generator, Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -15,8 +14,7 @@ from typing import TYPE_CHECKING, Any
 
 from musicality import __version__
 from musicality.batch.source import ACTIVATIONS_SUFFIX, activations_of, song_options
-from musicality.datasets.summary import main_meter
-from musicality.errors import MusicalityError, MusicalityWarning
+from musicality.errors import MusicalityError, collected_warnings
 from musicality.formats import FORMATS, write_beats
 from musicality.rhythm import Hints
 
@@ -88,7 +86,8 @@ def run_job(job: Job) -> Answer:
     if not job.output.is_dir():
         raise MusicalityError(f"{job.output}: a worker cannot see the output folder")
     try:
-        return _track(tracker, job)
+        with collected_warnings() as heard:
+            return _track(tracker, job, heard)
     except MusicalityError as error:
         message = str(error)
         for format in job.formats:
@@ -113,8 +112,7 @@ def _load(setup: Setup) -> "Tracker":
     return Tracker(setup.model, meters=setup.meters) if setup.meters else Tracker(setup.model)
 
 
-def _track(tracker: "Tracker", job: Job) -> Answer:
-    heard = _listen_for_warnings()
+def _track(tracker: "Tracker", job: Job, heard: list[str]) -> Answer:
     source_digest = digest_of(job.source)
     curves = activations_of(tracker, job.source)
     rhythm = tracker.decode(curves, job.hints)
@@ -126,29 +124,9 @@ def _track(tracker: "Tracker", job: Job) -> Answer:
             write_beats(rhythm, job.staged(format), format=format, **options)
     findings = {
         "tempo": rhythm.tempo,
-        "meter": main_meter(rhythm),
+        "meter": rhythm.meter,
         "confidence": rhythm.confidence,
         "beats": len(rhythm.beats),
         "warning": "; ".join(dict.fromkeys(heard)) or None,
     }
     return Answer(None, source_digest, findings)
-
-
-_this_thread = threading.local()
-
-
-def _listen_for_warnings() -> list[str]:
-    """The list that this thread's warnings go to from now on.
-
-    `catch_warnings` would mix up the files of a Dask worker that has several threads.
-    """
-    warnings.simplefilter("always", MusicalityWarning)
-    warnings.showwarning = _note_warning
-    heard: list[str] = []
-    _this_thread.heard = heard
-    return heard
-
-
-def _note_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-    if issubclass(category, MusicalityWarning):
-        getattr(_this_thread, "heard", []).append(str(message))

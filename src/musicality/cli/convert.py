@@ -7,10 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from musicality import formats
-from musicality.cli.format_options import export_options, reader_options
-from musicality.errors import MusicalityError, require_extra
-from musicality.formats.writing import format_of, same_file
+from musicality.cli.format_options import (
+    export_options,
+    format_option,
+    printed_format,
+    reader_options,
+    warn_of_idle_options,
+)
+from musicality.errors import InvalidValueError, MusicalityError, warn
+from musicality.files import same_file
+from musicality.formats import FORMATS, format_rhythm, write_beats
+from musicality.formats.catalogue import BY_SUFFIX, COLLECTIONS, check_distinct, format_of
+from musicality.formats.collection import Merging, write_collection
+from musicality.formats.options import WriteOptions
 
 if TYPE_CHECKING:
     from musicality.cli.convert_inputs import Source
@@ -21,13 +30,7 @@ Options = dict[str, Any]
 @click.command()
 @click.argument("source", metavar="INPUT", type=click.Path(path_type=Path))
 @click.argument("output", type=click.Path(path_type=Path, allow_dash=True))
-@click.option(
-    "-f",
-    "--format",
-    type=click.Choice(list(formats.FORMATS), case_sensitive=False),
-    metavar="NAME",
-    help=f"The format to write: {', '.join(formats.FORMATS)}. By default OUTPUT's suffix decides.",
-)
+@format_option("By default OUTPUT's suffix decides.")
 @click.option(
     "--audio",
     type=click.Path(exists=True, path_type=Path),
@@ -36,65 +39,78 @@ Options = dict[str, Any]
 @click.option(
     "--collection",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
-    help="A collection exported from Rekordbox. OUTPUT is a copy of it with the new grids.",
+    help="A DJ program's exported collection. OUTPUT is a copy of it with the new grids.",
+)
+@click.option(
+    "--overwrite", is_flag=True, help="In that copy, replace even corrected or locked grids."
 )
 @export_options
 @reader_options
 def convert(
     source: Path,
     output: Path,
-    format: str | None,
+    formats: tuple[str, ...],
     audio: Path | None,
     collection: Path | None,
+    overwrite: bool,
     read_options: Options,
     export_options: Options,
 ) -> None:
     """Write beats in another format.
 
     INPUT is a file of beats, and OUTPUT a file, or - for standard output. Or INPUT is a folder, and
-    OUTPUT is one Rekordbox .xml file or, with --format, a folder.
+    OUTPUT is one collection for a DJ program or, with --format, a folder. With several formats,
+    OUTPUT is a folder.
     """
     from musicality.cli.convert_inputs import file_source, folder_sources
 
-    is_folder = os.path.isdir(source)
-    format = format or _format_for(output, is_folder)
-    is_collection = bool(collection) or (is_folder and format == "rekordbox")
-    if collection and format != "rekordbox":
-        raise click.UsageError("--collection needs a Rekordbox .xml file as OUTPUT")
-    if str(output) == "-" and (is_folder or collection or formats.FORMATS[format].binary):
+    is_folder, is_printed = os.path.isdir(source), str(output) == "-"
+    try:
+        formats = formats or (_format_for(output, is_folder, export_options),)
+        check_distinct(formats)
+    except InvalidValueError as error:
+        raise click.UsageError(str(error)) from error
+    is_several = len(formats) > 1
+    if collection and sum(format in COLLECTIONS for format in formats) != 1:
+        raise click.UsageError(f"--collection needs one of the formats {', '.join(COLLECTIONS)}")
+    if is_printed and (is_folder or collection or is_several or FORMATS[formats[0]].binary):
         raise click.UsageError("this cannot go to standard output; name a file as OUTPUT")
+    if is_several and output.suffix.lower() in BY_SUFFIX and not os.path.isdir(output):
+        raise click.UsageError("with several formats, OUTPUT must be a folder")
     if is_folder and audio and not audio.is_dir():
         raise click.UsageError("INPUT is a folder, so --audio must be a folder too")
+    warn_of_idle_options(formats, export_options, to_files=not is_printed)
 
     if is_folder:
         sources = folder_sources(source, audio, output, read_options)
     else:
         sources = [file_source(source, audio, read_options)]
-    if is_collection:
-        faults = _write_collection(sources, output, collection, export_options)
-    else:
-        suffix = formats.FORMATS[format].suffix
-        into_folder = is_folder or os.path.isdir(output)
-        targets = [output / f"{each.name}{suffix}" if into_folder else output for each in sources]
-        faults = _write_each(sources, targets, format, export_options)
     status = 0
-    for fault in faults:
-        click.echo(f"Error: {fault}", err=True)
-        status = 1
+    for format in formats:
+        suffix = FORMATS[format].suffix
+        if format in COLLECTIONS and (collection or is_folder):
+            target = output / f"{format}{suffix}" if is_several else output
+            merging = Merging(original=collection, previous=target, overwrite=overwrite)
+            faults = _write_collection(sources, target, format, export_options, merging)
+        else:
+            into_folder = is_folder or is_several or os.path.isdir(output)
+            targets = [output / f"{s.name}{suffix}" if into_folder else output for s in sources]
+            faults = _write_each(sources, targets, format, export_options)
+        for fault in faults:
+            click.echo(f"Error: {fault}", err=True)
+            status = 1
     click.get_current_context().exit(status)
 
 
-def _format_for(output: Path, from_folder: bool) -> str:
-    if from_folder and output.suffix.lower() != ".xml":
-        raise click.UsageError("INPUT is a folder: name an .xml file as OUTPUT, or give --format")
-    try:
-        return "beats" if str(output) == "-" else format_of(output)
-    except MusicalityError as error:
-        raise click.UsageError(str(error)) from error
+def _format_for(output: Path, from_folder: bool, options: Options) -> str:
+    if from_folder and BY_SUFFIX.get(output.suffix.lower()) not in COLLECTIONS:
+        suffixes = " or ".join(FORMATS[name].suffix for name in COLLECTIONS)
+        raise InvalidValueError(f"INPUT is a folder: end OUTPUT in {suffixes}, or give --format")
+    return printed_format(options) if str(output) == "-" else format_of(output)
 
 
 def _write_collection(
-    sources: list["Source"], output: Path, collection: Path | None, options: Options
+    sources: list["Source"], output: Path, format: str, options: Options, merging: Merging
 ) -> Iterator[str]:
     """Yields what failed."""
     songs = {}
@@ -107,34 +123,35 @@ def _write_collection(
         except MusicalityError as error:
             yield str(error)
     if songs:
-        options = {name: value for name, value in options.items() if name != "numbering"}
-        yield from formats.write_rekordbox(songs, output, collection=collection, **options).values()
+        merged = write_collection(format, songs, output, WriteOptions(**options), merging)
+        for message in merged.kept.values():
+            warn(message)
+        yield from merged.failed.values()
 
 
 def _write_each(
     sources: list["Source"], targets: list[Path], format: str, options: Options
 ) -> Iterator[str]:
     """Yields what failed."""
-    if format == "png":
-        require_extra("plot", "matplotlib")
+    FORMATS[format].check_installed()
     for source, target in zip(sources, targets, strict=True):
         try:
             if same_file(source.file, target):
                 raise MusicalityError(f"{target}: is the input itself; choose another name")
             rhythm, song = source.read(), _song_options(source, format)
             if str(target) == "-":
-                click.echo(formats.format_rhythm(rhythm, format, **song, **options), nl=False)
+                click.echo(format_rhythm(rhythm, format, **song, **options), nl=False)
             else:
-                formats.write_beats(rhythm, target, format=format, **song, **options)
+                write_beats(rhythm, target, format=format, **song, **options)
         except MusicalityError as error:
             yield str(error)
 
 
 def _song_options(source: "Source", format: str) -> Options:
-    audio = source.audio() if formats.FORMATS[format].uses_audio else None
+    audio = source.audio() if FORMATS[format].uses_audio else None
     if audio is None:
         return {"title": source.file.stem}
-    if format != "png":
+    if not FORMATS[format].draws_activations:
         return {"audio": audio}
     from musicality.tracker import Tracker
 

@@ -9,11 +9,10 @@ from typing import Any
 
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets import Track, open_dataset
-from musicality.datasets.track import COUNTS_SUFFIX
 from musicality.errors import MusicalityError
-from musicality.files import folded
-from musicality.formats import read_beats
-from musicality.formats.writing import same_file
+from musicality.files import folded, same_file
+from musicality.formats.sidecars import COUNTS_SUFFIX, sidecar_of
+from musicality.formats.song import read_header
 from musicality.rhythm import Rhythm
 
 
@@ -34,9 +33,7 @@ class Source:
         return self.file.with_suffix(".audio")
 
     def read(self) -> Rhythm:
-        if self.read_options:
-            return read_beats(self.file, **self.read_options)
-        return self.track.read()
+        return self.track.read(**self.read_options)
 
     def audio(self) -> Path | None:
         songs = self.find_songs()
@@ -50,9 +47,9 @@ class Source:
 def file_source(file: Path, audio: Path | None, read_options: dict[str, Any]) -> Source:
     if file.suffix.lower() in AUDIO_SUFFIXES:
         raise MusicalityError(f"{file}: is audio; find its beats with 'musicality track'")
-    counts = file.with_suffix(COUNTS_SUFFIX)
-    has_counts = counts != file and os.path.isfile(counts)
-    track = Track(file.stem, annotation=file, _counts=counts if has_counts else None)
+    track = Track(file.stem, annotation=file, _counts=sidecar_of(file, COUNTS_SUFFIX))
+    if audio is not None and audio.is_file() and (seconds := read_header(audio)[1]):
+        read_options = {"duration": seconds, **read_options}
 
     def find_songs() -> list[Path]:
         if audio is None:

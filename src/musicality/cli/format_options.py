@@ -11,14 +11,16 @@ from typing import Any
 
 import click
 
+from musicality.errors import warn
+from musicality.formats.catalogue import FORMATS, READERS
 from musicality.formats.options import (
     DECIMALS,
     DEFAULT_MAX_ERROR,
     MAX_ERROR_LIMITS,
     MAX_OFFSET,
     MEANINGS,
+    MIDI_MAX_ERROR,
     NUMBERINGS,
-    READERS,
 )
 
 Command = Callable[..., Any]
@@ -61,6 +63,11 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "WHICH",
         "help": "A Rekordbox track's ID, title or file name; a JAMS beat annotation's number.",
     },
+    "--duration": {
+        "type": _Number(1e-3, 1e6),
+        "metavar": "SECONDS",
+        "help": "The song's length, for a grid that does not say where it ends.",
+    },
 }
 _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
     "--numbering": {
@@ -75,7 +82,8 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
     "--max-error": {
         "type": _Number(*MAX_ERROR_LIMITS),
         "metavar": "SECONDS",
-        "help": f"How far a Rekordbox grid may be from a beat (default {DEFAULT_MAX_ERROR}).",
+        "help": f"How far a grid (default {DEFAULT_MAX_ERROR}) or a tempo map ({MIDI_MAX_ERROR}) "
+        "may be from a beat.",
     },
 }
 
@@ -88,6 +96,37 @@ def reader_options(command: Command) -> Command:
 def export_options(command: Command) -> Command:
     """Add the options of `write_beats`, less --format. The command gets `export_options`."""
     return _gather(command, "export_options", _EXPORT_OPTIONS)
+
+
+def format_option(help: str) -> Callable[[Command], Command]:
+    """Add --format, which may be repeated. The command gets `formats`, with each name once."""
+    return click.option(
+        "-f",
+        "--format",
+        "formats",
+        type=_choice(tuple(FORMATS)),
+        multiple=True,
+        callback=lambda ctx, param, names: tuple(dict.fromkeys(names)),
+        metavar="NAME",
+        help=f"One of {', '.join(FORMATS)}. May be repeated. {help}",
+    )
+
+
+def printed_format(options: dict[str, Any]) -> str:
+    """The format for standard output when none is named."""
+    return "counts" if options.get("numbering") == "counts" else "beats"
+
+
+def warn_of_idle_options(formats: tuple[str, ...], options: dict[str, Any], to_files: bool) -> None:
+    """Say so if an export option changes none of the formats."""
+    specs = [FORMATS[name] for name in formats]
+    if to_files:
+        specs += [FORMATS[sidecar] for spec in specs for sidecar in spec.sidecars]
+    obeyed = {option for spec in specs for option in spec.takes}
+    if options.get("numbering") != "counts" or any(spec.carries_counts for spec in specs):
+        obeyed.add("numbering")
+    for option in sorted(options.keys() - obeyed - {"offset"}):
+        warn(f"--{option.replace('_', '-')} has no effect on {' or '.join(formats)}")
 
 
 def _gather(command: Command, argument: str, options: dict[str, dict[str, Any]]) -> Command:

@@ -4,12 +4,14 @@ import functools
 import re
 from collections.abc import Callable
 from dataclasses import fields
+from pathlib import Path
 from typing import Any
 
 import click
 
-from musicality.errors import InvalidValueError
-from musicality.rhythm import Hints
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.formats.reading import read_sections
+from musicality.rhythm import Hints, Section
 from musicality.rhythm.bars import check_meter
 
 Command = Callable[..., Any]
@@ -40,6 +42,13 @@ def _times(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     return times
 
 
+def _sections(ctx: click.Context, param: click.Parameter, path: Path | None) -> tuple[Section, ...]:
+    sections = read_sections(path) if path else ()
+    if path and not sections:
+        raise MusicalityError(f"{path}: has no sections")
+    return sections
+
+
 _BPM: dict[str, Any] = {"type": float, "metavar": "BPM"}
 _TIMES: dict[str, Any] = {"multiple": True, "callback": _times, "metavar": "TIME"}
 _OPTIONS = (
@@ -59,6 +68,13 @@ _OPTIONS = (
     ),
     click.option(
         "--count-one", "count_ones", **_TIMES, help="The same for a 1 of the dancer's count."
+    ),
+    click.option(
+        "--sections",
+        type=click.Path(path_type=Path),
+        callback=_sections,
+        metavar="FILE",
+        help="The song's sections, as Audacity's region labels. Each starts on count 1.",
     ),
 )
 

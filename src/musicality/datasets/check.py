@@ -1,6 +1,5 @@
 """Finding the slips that people make when they annotate."""
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from musicality.arrays import Bools, Floats, Ints
 from musicality.datasets.dataset import Dataset
 from musicality.datasets.duration import declared_seconds, decoded_seconds
 from musicality.datasets.track import Track
-from musicality.errors import MusicalityError, MusicalityWarning
+from musicality.errors import MusicalityError, collected_warnings
 from musicality.rhythm import Rhythm
 from musicality.rhythm.pauses import RESTART_BEATS, relative_intervals, restarts
 
@@ -53,9 +52,7 @@ def check_rhythm(rhythm: Rhythm, seconds: float | None = None) -> list[Problem]:
 
 def _check_track(track: Track) -> list[Problem]:
     problems: list[Problem] = []
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("ignore")
-        warnings.simplefilter("always", MusicalityWarning)
+    with collected_warnings() as caught:
         rhythm, seconds = Rhythm(), None
         try:
             rhythm = track.read()
@@ -69,7 +66,7 @@ def _check_track(track: Track) -> list[Problem]:
                     seconds = decoded_seconds(track.audio)
         except MusicalityError as error:
             problems.append(Problem("unreadable", None, str(error)))
-    problems += [Problem("damaged", None, str(warning.message)) for warning in caught]
+    problems += [Problem("damaged", None, message) for message in caught]
     return problems + check_rhythm(rhythm, seconds)
 
 

@@ -1,6 +1,5 @@
 """Opening a folder as a dataset."""
 
-import warnings
 from collections import defaultdict
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -10,7 +9,7 @@ from musicality.datasets.settings import COLUMNS, stored_column
 from musicality.datasets.splits import read_part
 from musicality.datasets.track import Track
 from musicality.datasets.walk import list_files
-from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.files import StrPath
 
 
@@ -47,7 +46,7 @@ def open_dataset(
     if faults and not files:
         raise faults[0]
     for fault in faults:
-        warnings.warn(str(fault), MusicalityWarning, stacklevel=2)
+        warn(str(fault))
     tracks, people = _find_tracks(root, files, person, column)
     if split is not None:
         ids = read_part(root, split)

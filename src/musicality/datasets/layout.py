@@ -1,7 +1,6 @@
 """Working out, from file names alone, which audio and annotations belong together."""
 
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from pathlib import Path
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.track import COUNTS_SUFFIX, Track
 from musicality.datasets.walk import is_recording, suffix_of, without_suffix
-from musicality.errors import MusicalityWarning
+from musicality.errors import warn
 from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES
 
@@ -158,11 +157,9 @@ class Layout:
     def _warn_of_twins(self, annotations: dict[str, list[_Found]]) -> None:
         twins = {without_suffix(id) for id, file in self._audio.items() if file.endswith(id)}
         for id in sorted(twins & annotations.keys() - self._audio.keys()):
-            warnings.warn(
+            warn(
                 f"{self._path(annotations[id][0].file)}: more than one audio file has this name; "
-                f"put the right one's suffix in it, as in {id.rpartition('/')[2]}.mp3.beats",
-                MusicalityWarning,
-                stacklevel=2,
+                f"put the right one's suffix in it, as in {id.rpartition('/')[2]}.mp3.beats"
             )
 
     def _sidecar(self, annotation: str | None, suffix: str) -> str | None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import math
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.datasets.track import Track
-from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
+from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.files import folded
 
 SPLITS_FILE = "splits.json"
@@ -57,8 +56,7 @@ def extend(splits: Splits, tracks: Iterable[Track]) -> Splits:
         taken = sorted({placed[track.id] for track in family if track.id in placed})
         name = min(_name(track, splits.by) for track in family)
         if len(taken) > 1:
-            message = f"the tracks of '{name}' were already placed in {' and '.join(taken)}"
-            warnings.warn(message, MusicalityWarning, stacklevel=2)
+            warn(f"the tracks of '{name}' were already placed in {' and '.join(taken)}")
         part = taken[0] if taken else assign(name, splits.shares, splits.seed)
         for track in family:
             placed.setdefault(track.id, part)

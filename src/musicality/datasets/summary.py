@@ -11,17 +11,8 @@ from musicality.datasets.duration import declared_seconds
 from musicality.datasets.splits import read_splits
 from musicality.datasets.track import Track
 from musicality.errors import MusicalityError
-from musicality.rhythm import Rhythm
-from musicality.rhythm.bars import bar_lengths
 
 _BAND_BPM = 20
-
-
-def main_meter(rhythm: Rhythm) -> int | None:
-    """The length of the bars that hold the most beats, or `None` if no bars are marked."""
-    lengths = bar_lengths(rhythm.positions)
-    lengths, beats = np.unique(lengths[lengths > 1], return_counts=True)
-    return int(lengths[beats.argmax()]) if len(lengths) else None
 
 
 def summarise(dataset: Dataset) -> dict[str, Any]:
@@ -87,7 +78,7 @@ class _Tally:
         if tempo := rhythm.tempo:
             self.tempi.append(tempo)
             self.annotated_seconds += float(np.ptp(rhythm.beats))
-        if meter := main_meter(rhythm):
+        if meter := rhythm.meter:
             self.meters[meter] += 1
         self.states[meta.state] += 1
         self.tags.update(meta.tags)

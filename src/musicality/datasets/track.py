@@ -1,23 +1,16 @@
 """One track of a dataset. Its files are read only when they are asked for."""
 
-import warnings
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from musicality.datasets.meta import Meta, read_meta
-from musicality.errors import MusicalityError, MusicalityWarning
-from musicality.formats import read_beats
+from musicality.errors import MusicalityError
+from musicality.formats.options import ReadOptions
+from musicality.formats.reading import read_with_sidecars
+from musicality.formats.sidecars import COUNTS_SUFFIX as COUNTS_SUFFIX
 from musicality.rhythm import Rhythm
-from musicality.rhythm.counts import positions_from_counts
-from musicality.rhythm.tempo import nearest_beats
-
-COUNTS_SUFFIX = ".counts"
-# Wide enough for a beat nudged in another program, and under half a beat at any tempo.
-_SAME_BEAT_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
@@ -54,30 +47,13 @@ class Track:
         return self.meta.artist or self.meta.song or self.id
 
     def read(self, **options: Any) -> Rhythm:
-        """The annotation, with its counts. `options` are those of `read_beats`."""
+        """The annotation, with its counts and sections. `options` are those of `read_beats`."""
         if self.annotation is None:
             raise MusicalityError(f"{self.audio or self.id}: has no annotation")
         if self._rival is not None:
             raise MusicalityError(
                 f"{self.annotation} and {self._rival} both annotate '{self.id}': move or rename one"
             )
-        if self._counts is not None:
-            return _with_counts(read_beats(self.annotation, **options), self._counts)
-        if self._column == "counts":
+        if self._counts is None and self._column == "counts":
             options = {"column": "counts", **options}
-        return read_beats(self.annotation, **options)
-
-
-def _with_counts(rhythm: Rhythm, path: Path) -> Rhythm:
-    """Counts are matched by time, since the beats may have been edited without them."""
-    counted = read_beats(path, column="counts")
-    if not len(counted.beats) or not len(rhythm.beats):
-        return rhythm
-    nearest = nearest_beats(counted.beats, rhythm.beats)
-    matched = np.abs(counted.beats[nearest] - rhythm.beats) <= _SAME_BEAT_SECONDS
-    if strays := len(counted.beats) - len(np.unique(nearest[matched])):
-        message = f"{path}: left out {strays} of {len(counted.beats)} counts that are on no beat"
-        warnings.warn(message, MusicalityWarning, stacklevel=3)
-    counts = np.where(matched, counted.counts[nearest], 0)
-    positions = rhythm.positions if rhythm.positions.any() else positions_from_counts(counts)
-    return rhythm.replace(positions=positions, counts=counts)
+        return read_with_sidecars(self.annotation, ReadOptions(**options), self._counts)

@@ -1,12 +1,9 @@
 """Reading and writing rhythms, one module for each format. See docs/formats.md."""
 
-from typing import TYPE_CHECKING, Any
-
+from musicality.formats.catalogue import FORMATS
+from musicality.formats.collection import write_rekordbox
 from musicality.formats.reading import ANNOTATION_SUFFIXES, read_beats
-from musicality.formats.writing import FORMATS, format_rhythm, write_beats
-
-if TYPE_CHECKING:
-    from musicality.formats.collection import write_rekordbox
+from musicality.formats.writing import format_rhythm, write_beats
 
 __all__ = [
     "ANNOTATION_SUFFIXES",
@@ -16,11 +13,3 @@ __all__ = [
     "write_beats",
     "write_rekordbox",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    if name != "write_rekordbox":
-        raise AttributeError(f"module 'musicality.formats' has no attribute {name!r}")
-    from musicality.formats.collection import write_rekordbox  # Loads the XML parser.
-
-    return write_rekordbox

@@ -1,18 +1,18 @@
 """Beat lists: one beat on each line. CSV, Audacity and Sonic Visualiser files read as these."""
 
 import re
-import warnings
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.errors import MusicalityWarning
+from musicality.errors import warn
 from musicality.formats import headings
 from musicality.formats.columns import choose_columns
 from musicality.formats.faults import Place, UnreadableError, quoted
 from musicality.formats.labels import labelled, whole_labels
-from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.options import ReadOptions, WriteOptions, required_counts
 from musicality.formats.source import MAX_BEATS, MAX_LIST_MEGABYTES, read_text
 from musicality.formats.table import Table, number, parse_table
 from musicality.formats.times import check_times, time_texts
@@ -43,6 +43,14 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     return "".join(f"{time}\t{position}\n" for time, position in rows).encode()
 
 
+def read_counts(path: Path, options: ReadOptions) -> Rhythm:
+    return read(path, replace(options, format=None, column=options.column or "counts"))
+
+
+def write_counts(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    return write(Rhythm(rhythm.beats, required_counts(rhythm)), options)
+
+
 def _read_plain(cells: list[str], width: int, meaning: str | None) -> Rhythm:
     """The fast path, for the bare rows of numbers that data sets and trackers write."""
 
@@ -57,8 +65,7 @@ def _read_table(path: Path, table: Table, options: ReadOptions) -> Rhythm:
     if not table.rows:
         return Rhythm()
     if table.doubtful_title:
-        message = f"{path}: line {table.doubtful_title}: has no time, so it was taken for a title"
-        warnings.warn(message, MusicalityWarning, stacklevel=4)
+        warn(f"{path}: line {table.doubtful_title}: has no time, so it was taken for a title")
     columns = choose_columns(table, options)
     table = _rows_with_times(path, table, columns.time)
     heading = "".join(table.header[columns.time : columns.time + 1])
@@ -84,9 +91,8 @@ def _rows_with_times(path: Path, table: Table, column: int) -> Table:
         raise UnreadableError(f"column {column + 1} has no times; choose one with --time-column")
     if missing := len(table.rows) - len(kept):
         first = table.place(table.column(column).index(""))
-        message = f"{path}: {first}: no time; skipped {missing} such row(s)"
-        warnings.warn(message, MusicalityWarning, stacklevel=5)
-    return Table(table.header, [table.rows[i] for i in kept], [table.lines[i] for i in kept])
+        warn(f"{path}: {first}: no time; skipped {missing} such row(s)")
+    return replace(table, rows=[table.rows[i] for i in kept], lines=[table.lines[i] for i in kept])
 
 
 def _numbers(table: Table, column: int) -> Floats:

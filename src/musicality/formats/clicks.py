@@ -1,5 +1,6 @@
 """The song with a click on each beat, and a higher, louder one on each 1."""
 
+import re
 import tempfile
 from collections.abc import Iterable, Iterator
 from functools import cache
@@ -11,6 +12,7 @@ from musicality.arrays import Bools, Floats
 from musicality.audio import Block, decode_file, to_mono, write_audio
 from musicality.formats.faults import UnwritableError
 from musicality.formats.options import WriteOptions
+from musicality.formats.song import read_header
 from musicality.rhythm import Rhythm
 
 # The song and the loudest click add up to full scale, so the mix cannot clip.
@@ -18,6 +20,10 @@ _SONG_GAIN = 0.55
 _ACCENT_GAIN, _PLAIN_GAIN = 0.45, 0.25
 _ACCENT_HZ, _PLAIN_HZ = 1760, 1175
 _CLICK_SECONDS = 0.05
+# Tags that describe the file or its loudness, and would be false of the mix.
+_OF_THE_ENCODING = re.compile(
+    "encoder|major_brand|minor_version|compatible_brands|itun|replaygain|r128|id3v2_priv"
+)
 
 
 def write_file(rhythm: Rhythm, path: Path, options: WriteOptions) -> None:
@@ -26,7 +32,12 @@ def write_file(rhythm: Rhythm, path: Path, options: WriteOptions) -> None:
     if len(rhythm.beats) == 0:
         raise UnwritableError("there are no beats to click on")
     accents = options.labels(rhythm) == 1
-    write_audio(path, _mixed(_uniform(decode_file(options.audio)), rhythm.beats, accents))
+    tags, _ = read_header(options.audio)
+    write_audio(
+        path,
+        _mixed(_uniform(decode_file(options.audio)), rhythm.beats, accents),
+        tags={key: text for key, text in tags.items() if not _OF_THE_ENCODING.match(key)},
+    )
 
 
 def wav(rhythm: Rhythm, options: WriteOptions) -> bytes:

@@ -1,27 +1,48 @@
-"""Many songs' grids in one Rekordbox XML file, new or a copy of the user's own collection."""
+"""Writing many songs into one file of a DJ program, in any format that can hold them."""
 
-import os
-import warnings
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from itertools import takewhile
-from pathlib import Path, PurePosixPath
-from xml.etree.ElementTree import Element
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
-from musicality.files import StrPath, folded, write_atomically
-from musicality.formats.faults import UnreadableError, UnwritableError
+from musicality.errors import InvalidValueError, warn
+from musicality.files import StrPath, same_file
+from musicality.formats.catalogue import FORMATS, load
 from musicality.formats.options import DEFAULT_MAX_ERROR, WriteOptions
-from musicality.formats.rekordbox import new_track, set_grid, warn_of_no_audio
-from musicality.formats.rekordbox_xml import (
-    document_bytes,
-    new_document,
-    parse_document,
-    path_of,
-)
 from musicality.formats.times import shifted
-from musicality.formats.writing import protect_collection, same_file
 from musicality.rhythm import Rhythm
+
+
+@dataclass(frozen=True, kw_only=True)
+class Merging:
+    original: Path | None = None
+    """The user's own collection, of which the output is a copy."""
+    previous: Path | None = None
+    """The output of the run before, which tells our grids from a person's."""
+    overwrite: bool = False
+    """Replace even the grids that a person has corrected or locked."""
+
+
+@dataclass(frozen=True)
+class Merged:
+    """A one-line message for each song that did not get its new grid."""
+
+    failed: dict[Path, str] = field(default_factory=dict)
+    kept: dict[Path, str] = field(default_factory=dict)
+
+
+def write_collection(
+    format: str, songs: Mapping[Path, Rhythm], path: Path, options: WriteOptions, merging: Merging
+) -> Merged:
+    """`songs` go by the paths of their audio files."""
+    spec = FORMATS[format]
+    assert spec.collection_writer is not None
+    if merging.original is None:
+        if spec.guard:
+            load(spec.guard)(path)
+    elif same_file(path, merging.original):
+        raise InvalidValueError(f"{path}: is the collection itself; name a copy to write")
+    moved = {audio: shifted(rhythm, options.offset) for audio, rhythm in songs.items()}
+    return load(spec.collection_writer)(moved, path, options, merging)
 
 
 def write_rekordbox(
@@ -31,108 +52,25 @@ def write_rekordbox(
     collection: StrPath | None = None,
     offset: float | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
+    overwrite: bool = True,
 ) -> dict[Path, str]:
     """Write the grid of each song, given as its audio file's path and its rhythm, to `path`.
 
     With `collection`, an export from Rekordbox, `path` is a copy of that with new grids. Songs that
-    it lacks are added. `offset` and `max_error` are as for `write_beats`.
+    it lacks are added. With `overwrite=False`, a grid that a person has corrected or locked stays,
+    with a warning. `offset` and `max_error` are as for `write_beats`.
 
     Returns a one-line message for each song that was left out. The others are still written.
     """
-    options = WriteOptions(offset=offset, max_error=max_error)
     pairs = songs.items() if isinstance(songs, Mapping) else songs
-    rhythms = {Path(audio): shifted(rhythm, offset) for audio, rhythm in pairs}
-    if collection is None:
-        protect_collection(Path(path))
-        added, failures = _set_grids(rhythms, [], options)
-        root = new_document(added)
-    else:
-        if same_file(path, collection):
-            raise InvalidValueError(f"{path}: is the collection itself; name a copy to write")
-        try:
-            root, listing = parse_document(Path(collection))
-        except UnreadableError as error:
-            raise MusicalityError(f"{collection}: {error}") from error
-        added, failures = _set_grids(rhythms, listing.findall("TRACK"), options)
-        if added:
-            listing.extend(added)
-            listing.set("Entries", str(len(listing.findall("TRACK"))))
-            message = f"{collection}: lacked {len(added)} of the songs; the copy has them added"
-            warnings.warn(message, MusicalityWarning, stacklevel=2)
-    write_atomically(path, document_bytes(root))
-    return failures
-
-
-def _set_grids(
-    rhythms: dict[Path, Rhythm], tracks: list[Element], options: WriteOptions
-) -> tuple[list[Element], dict[Path, str]]:
-    """Updates `tracks`. Returns the new tracks, and the songs that failed."""
-    matches = _matches(list(rhythms), tracks)
-    ids = [track.get("TrackID", "") for track in tracks]
-    first_id = 1 + max(
-        (int(text) for text in ids if text.isdecimal() and len(text) < 19), default=0
+    original = None if collection is None else Path(collection)
+    merged = write_collection(
+        "rekordbox",
+        {Path(audio): rhythm for audio, rhythm in pairs},
+        Path(path),
+        WriteOptions(offset=offset, max_error=max_error),
+        Merging(original=original, previous=Path(path), overwrite=overwrite),
     )
-    added: list[Element] = []
-    failures = {}
-    for audio, rhythm in rhythms.items():
-        try:
-            if audio in matches:
-                set_grid(_only(matches[audio]), rhythm, audio, options.max_error)
-            else:
-                track = new_track(first_id + len(added), rhythm, audio, None)
-                set_grid(track, rhythm, audio, options.max_error)
-                added.append(track)
-                if not os.path.exists(audio):
-                    warn_of_no_audio(audio)
-        except UnwritableError as error:
-            failures[audio] = f"{audio}: {error}"
-    return added, failures
-
-
-def _only(candidates: list[Element]) -> Element:
-    if len(candidates) != 1:
-        raise UnwritableError(
-            "cannot tell which track of the collection this is, because several songs have its "
-            "name; use the audio files where the collection has them"
-        )
-    return candidates[0]
-
-
-def _matches(songs: list[Path], tracks: list[Element]) -> dict[Path, list[Element]]:
-    """The tracks that each song may be. An empty list: another song has an equal claim."""
-    by_stem = defaultdict(list)
-    for track in tracks:
-        by_stem[folded(PurePosixPath(path_of(track)).stem)].append(track)
-    matches = {}
-    claims: dict[Element, list[tuple[float, Path]]] = defaultdict(list)
-    for song in songs:
-        scores = {track: _likeness(song, track) for track in by_stem[folded(song.stem)]}
-        if best := max(scores.values(), default=0):
-            matches[song] = [track for track, score in scores.items() if score == best]
-            for track in matches[song]:
-                claims[track].append((best, song))
-    for track, claimants in claims.items():
-        best = max(score for score, _ in claimants)
-        tied = sum(score == best for score, _ in claimants) > 1
-        for score, song in claimants:
-            if score < best and matches.get(song) == [track]:
-                del matches[song]
-            elif tied:
-                matches[song] = []
-    return matches
-
-
-def _likeness(song: Path, track: Element) -> float:
-    """How many names their paths end in together, since the files may be on another computer."""
-    listed = PurePosixPath(path_of(track))
-    if os.path.exists(song):
-        if os.path.exists(listed):
-            return float("inf") if os.path.samefile(song, listed) else 0
-        if folded(song.suffix) != folded(listed.suffix):
-            return 0
-    ours, theirs = (
-        [folded(part) for part in reversed(folder.parts)]
-        for folder in (Path(os.path.abspath(song)).parent, listed.parent)
-    )
-    shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
-    return 1 + shared + 0.5 * (folded(song.suffix) == folded(listed.suffix))
+    for message in merged.kept.values():
+        warn(message)
+    return merged.failed

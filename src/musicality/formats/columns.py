@@ -75,16 +75,22 @@ def _label_column(table: Table, time: int, audacity: bool) -> int | None:
 
 
 def _has_ends(table: Table, time: int) -> bool:
-    """Whether the rows are Audacity's: a start, then an end no later than the next start."""
+    """Whether the rows are Audacity's: a start, then an end."""
     starts, ends = table.column(time), table.column(time + 1)
     starts = [start or end for start, end in zip(starts, ends, strict=True)]
     if not _has_decimals(ends):
         return False
     if starts == ends:
         return True
-    edges = [number(cell) for pair in zip(starts, ends, strict=True) for cell in pair]
-    ordered = all(a is not None and b is not None and a <= b + 1e-3 for a, b in pairwise(edges))
-    return ordered and table.width > time + 2 and len(starts) > 1
+    edges = [value for pair in zip(starts, ends, strict=True) for value in map(number, pair)]
+    times = [value for value in edges if value is not None]
+    if len(times) < len(edges):
+        return False
+    if table.ends_in_tabs and _rises(ends) and all(map(float.__le__, times[::2], times[1::2])):
+        return True  # Even if the regions overlap.
+    ordered = len(starts) > 1 and all(a <= b + 1e-3 for a, b in pairwise(times))
+    # With no third column, whole numbers are more likely the positions of one bar.
+    return ordered and (table.width > time + 2 or any(end % 1 for end in times[1::2]))
 
 
 def _rises(cells: list[str]) -> bool:

@@ -11,17 +11,16 @@ from musicality.formats import jams
 from musicality.formats.faults import UnreadableError, quoted
 from musicality.formats.labels import count_up, json_labels, labelled, whole_labels
 from musicality.formats.options import ReadOptions, WriteOptions
-from musicality.formats.source import read_json
+from musicality.formats.source import read_json, stretches_of
 from musicality.formats.times import check_times, json_times
 from musicality.rhythm import Rhythm
-
-VERSION = 1
+from musicality.rhythm.record import VERSION
 
 
 def read(path: Path, options: ReadOptions) -> Rhythm:
     document = read_json(path)
     if isinstance(document, dict) and "annotations" in document:
-        return jams.from_document(document, options)
+        return jams.from_document(path, document, options)
     if not isinstance(document, dict) or not isinstance(document.get("beats"), list):
         raise UnreadableError('expected a JSON object with a list of "beats"')
     _check_version(document.get("version", VERSION))
@@ -35,19 +34,12 @@ def read(path: Path, options: ReadOptions) -> Rhythm:
         rhythm = labelled(times, positions, "positions", _place)
     stored = whole_labels(counts, _place)
     kept = stored if stored.any() and options.column != "ignore" else rhythm.counts
-    return Rhythm(times, rhythm.positions, kept, _confidence(document.get("confidence")))
+    confidence = _confidence(document.get("confidence"))
+    return Rhythm(times, rhythm.positions, kept, confidence, **stretches_of(document))
 
 
 def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
-    document = {
-        "version": VERSION,
-        "tempo": rhythm.tempo,
-        "confidence": rhythm.confidence,
-        "beats": rhythm.beats.tolist(),
-        "positions": rhythm.positions.tolist(),
-        "counts": rhythm.counts.tolist(),
-    }
-    fields = (f'  "{key}": {json.dumps(value)}' for key, value in document.items())
+    fields = (f'  "{key}": {json.dumps(value)}' for key, value in rhythm.to_dict().items())
     return ("{\n" + ",\n".join(fields) + "\n}\n").encode()
 
 

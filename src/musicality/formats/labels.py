@@ -16,6 +16,8 @@ MAX_POSITION = 128
 _UNKNOWN = frozenset({"", "-", "?", "na", "n/a", "#n/a", "nan", "none", "null", "new point"})
 _FLAG_WORDS = {"downbeat": "1", "true": "1", "yes": "1", "beat": "0", "false": "0", "no": "0"}
 _NUMBER = re.compile(r"\+?[0-9]{1,15}(?:\.[0-9]*)?(?:e[-+]?0?[0-9])?")
+# ASAP marks a beat, a downbeat or a beat of no known place; a meter and a key may follow.
+_ASAP = re.compile(r"(db|br|b)(?:\.[0-9/]*)?(?:\.-?[0-9]*)?")
 _BAR_DOT_BEAT = re.compile(r"[0-9]{1,9}\.([0-9]{1,9})")
 
 
@@ -28,6 +30,9 @@ def labelled(times: Floats, texts: Sequence[str], meaning: str | None, place: Pl
     if meaning is None and len(words) == 1 and words.pop().isalpha():
         return Rhythm(times)  # One word on every beat, such as the "B" of Audacity's Beat Finder.
     texts = [spellings[text] for text in texts]
+    if texts and all(map(_ASAP.fullmatch, spellings.values())):
+        kinds = np.array([text.partition(".")[0] for text in texts])
+        return Rhythm(times, count_up(np.flatnonzero(kinds == "db"), len(times)) * (kinds != "br"))
     values = _values(texts, place)
     meaning = meaning or _evident_meaning(texts, values, place)
     if meaning == "bar.beat":
@@ -36,7 +41,7 @@ def labelled(times: Floats, texts: Sequence[str], meaning: str | None, place: Pl
         return Rhythm(times, _from_fractions(values))
     if meaning == "downbeat-flag":
         return Rhythm(times, count_up(np.flatnonzero(values == 1), len(times)))
-    numbers = _whole(values, place)
+    numbers = _whole(values + (meaning == "positions-from-0"), place)
     if meaning == "counts":
         return Rhythm(times, positions_from_counts(numbers), numbers)
     return Rhythm(times, numbers)
@@ -49,6 +54,14 @@ def whole_labels(texts: Sequence[str], place: Place) -> Ints:
 
 def json_labels(values: Sequence[object]) -> list[str]:
     return ["" if value is None else str(value) for value in values]
+
+
+def counts_from_zero(texts: Sequence[str]) -> bool:
+    """Whether 0 is the downbeat, as in 0 1 2 3 0 1, and not a beat outside any bar."""
+    values = np.array([float(t) if _NUMBER.fullmatch(t) else np.nan for t in texts])
+    before, after = values[:-1], values[1:]
+    restarts, ones = before[after == 0], before[after == 1]
+    return bool((restarts > 1).any() and restarts.all() and len(ones) and not ones.any())
 
 
 def count_up(downbeats: Ints, length: int) -> Ints:
@@ -104,7 +117,7 @@ def _evident_meaning(texts: list[str], values: Floats, place: Place) -> str:
                 f"{place(0)}: the labels never start again, so they may number beats or bars; "
                 "choose with --column positions, --column ignore or --label-column"
             )
-        return "positions"
+        return "positions-from-0" if counts_from_zero(texts) else "positions"
     if all(_BAR_DOT_BEAT.fullmatch(text) for text in texts if text):
         beats = _after_the_dot(texts, place)[~np.isnan(values)]
         counting = (np.diff(beats) == 1) | ((beats[1:] == 1) & (np.diff(known // 1) != 0))

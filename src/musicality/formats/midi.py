@@ -1,7 +1,6 @@
 """A MIDI tempo map: every beat is a quarter note, and a bar line falls on each downbeat."""
 
 import io
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
@@ -10,8 +9,8 @@ import mido
 import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
-from musicality.errors import MusicalityWarning
-from musicality.formats.options import WriteOptions
+from musicality.errors import warn
+from musicality.formats.options import MIDI_MAX_ERROR, WriteOptions
 from musicality.formats.pulse import require_pulse
 from musicality.formats.song import describe_song
 from musicality.rhythm import Rhythm
@@ -20,7 +19,8 @@ from musicality.rhythm.tempo import local_periods
 
 _QUARTER = 480
 _SIXTEENTH = _QUARTER // 4
-_MAX_ERROR = 0.002
+_SIXTY_FOURTH = _QUARTER // 16
+_NOTE_VALUES = (_QUARTER, _QUARTER // 2, _SIXTEENTH, _SIXTEENTH // 2, _SIXTY_FOURTH)
 # Both in quarters. A time signature has one byte for its count of quarters or sixteenths.
 _LONGEST_BAR = 96
 _LONGEST_LEAD_IN = 32
@@ -41,14 +41,18 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     require_pulse(rhythm, "a MIDI tempo map")
     title = describe_song(rhythm, options.audio, options.title).title
     spans = beats_spanned(rhythm.beats)
-    ticks = _lead_in(rhythm.beats) + _QUARTER * np.concatenate([[0], np.cumsum(spans)])
+    max_error = options.max_error or MIDI_MAX_ERROR
+    quarters = np.concatenate([[0], np.cumsum(spans)])
+    lead_in, tempo = _one_tempo(quarters, rhythm.beats, max_error) or (_lead_in(rhythm.beats), None)
+    ticks = lead_in + _QUARTER * quarters
     downbeats = ticks[rhythm.positions == 1]
     if len(downbeats) == 0:
-        message = f"{title or 'tempo map'}: no downbeats, so the bars are 4/4 from the first beat"
-        warnings.warn(message, MusicalityWarning, stacklevel=2)
+        warn(f"{title or 'tempo map'}: no downbeats, so the bars are 4/4 from the first beat")
         downbeats = ticks[(ticks - ticks[0]) % (4 * _QUARTER) == 0]
     bars = _bars(downbeats, pauses=ticks[:-1][spans > 1], end=int(ticks[-1]) + _QUARTER)
-    tempo_map = [*_signatures(bars), *_tempi(ticks, rhythm.beats)]
+    tempi = [(0, tempo)] if tempo else _tempi(ticks, rhythm.beats, max_error)
+    changes = [(tick, mido.MetaMessage("set_tempo", tempo=tempo)) for tick, tempo in tempi]
+    tempo_map = [*_signatures(bars), *changes]
     file = mido.MidiFile(type=1, ticks_per_beat=_QUARTER, charset="utf-8")
     file.tracks.append(_track(title or "Tempo map", tempo_map))
     # Ableton Live imports a tempo map only as far as there are notes.
@@ -58,14 +62,30 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     return output.getvalue()
 
 
+def _one_tempo(quarters: Ints, beats: Floats, max_error: float) -> tuple[int, int] | None:
+    """The ticks before the first beat and a tempo, if one serves from the start of the audio."""
+    tempo = round(np.polyfit(quarters, beats, 1)[0] * 1e6)
+    tick_seconds = tempo / 1e6 / _QUARTER
+    starts = beats - quarters * tempo / 1e6
+    for value in _NOTE_VALUES:
+        # Not every program has bars in notes under a sixteenth, so they are not for a lucky fit.
+        if value >= _SIXTEENTH or _SIXTY_FOURTH * tick_seconds <= 2 * max_error:
+            lead_in = max(0, round(starts.mean() / tick_seconds / value)) * value
+            if np.abs(starts - lead_in * tick_seconds).max() <= max_error:
+                return lead_in, tempo
+    return None
+
+
 def _lead_in(beats: Floats) -> int:
-    """The ticks before the first beat: as many as keep their tempo near the music's."""
-    if beats[0] < _MAX_ERROR / 2:
-        return 0
-    quarters = float(beats[0] / local_periods(beats)[0])
-    if quarters >= 0.75:
-        return round(quarters) * _QUARTER
-    return max(1, round(4 * quarters)) * _SIXTEENTH
+    """The ticks before the first beat, in the longest notes that keep near the music's tempo.
+
+    A first beat within two thirds of a sixty-fourth note of the start goes on tick 0.
+    """
+    ticks = _QUARTER * float(beats[0] / local_periods(beats)[0])
+    for value in (_QUARTER, _SIXTEENTH, _SIXTEENTH // 2, _SIXTY_FOURTH):
+        if ticks >= (0.75 if value == _QUARTER else 2 / 3) * value:
+            return round(ticks / value) * value
+    return 0
 
 
 def _bars(downbeats: Ints, pauses: Ints, end: int) -> list[_Bar]:
@@ -86,6 +106,9 @@ def _bars(downbeats: Ints, pauses: Ints, end: int) -> list[_Bar]:
 
 
 def _lead_in_lines(first_downbeat: int, bar: int) -> list[int]:
+    if first_downbeat % _SIXTEENTH and first_downbeat > _QUARTER:
+        odd = first_downbeat % _QUARTER  # A bar of its own, or its count would not fit a byte.
+        return [0, *(odd + line for line in _lead_in_lines(first_downbeat - odd, bar))]
     if first_downbeat <= _LONGEST_LEAD_IN * _QUARTER:
         return [0] if first_downbeat else []
     # The odd part of a long one comes first, so that whole bars count in to the music.
@@ -98,13 +121,13 @@ def _signatures(bars: list[_Bar]) -> Iterator[Event]:
     for bar in bars:
         if bar.length != length:
             length = bar.length
-            unit = next(n for n in (_QUARTER, _QUARTER // 2, _SIXTEENTH) if length % n == 0)
+            unit = next(value for value in _NOTE_VALUES if length % value == 0)
             signature = {"numerator": length // unit, "denominator": 4 * _QUARTER // unit}
             yield bar.tick, mido.MetaMessage("time_signature", **signature)
 
 
-def _tempi(ticks: Ints, beats: Floats) -> Iterator[Event]:
-    """One tempo for as long as it keeps within the error, so that a steady song has just one.
+def _tempi(ticks: Ints, beats: Floats, max_error: float) -> Iterator[tuple[int, int]]:
+    """Ticks and tempi in microseconds. Each lasts for as long as it keeps within the error.
 
     Each starts from the time that the rounded tempi before it really reach: errors cannot add up.
     """
@@ -115,13 +138,13 @@ def _tempi(ticks: Ints, beats: Floats) -> Iterator[Event]:
         while index < len(points):
             goal_tick, goal = points[index]
             quarters = (goal_tick - tick) / _QUARTER
-            exact, slack = (goal - microseconds) / quarters, _MAX_ERROR * 1e6 / quarters
+            exact, slack = (goal - microseconds) / quarters, max_error * 1e6 / quarters
             shortest, longest = max(shortest, exact - slack), min(longest, exact + slack)
             if tempo and not shortest <= round(exact) <= longest:
                 break
             tempo, index = round(exact), index + 1
         if tempo != current:
-            yield tick, mido.MetaMessage("set_tempo", tempo=tempo)
+            yield tick, tempo
         microseconds += tempo * (points[index - 1][0] - tick) / _QUARTER
         tick, current = points[index - 1][0], tempo
 

@@ -7,18 +7,29 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from musicality.arrays import Ints
-from musicality.errors import InvalidValueError
+from musicality.errors import InvalidValueError, warn
+from musicality.formats.catalogue import READERS
 from musicality.formats.faults import UnwritableError
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
     from musicality.network.activations import Activations
 
-READERS = ("beats", "csv", "audacity", "sonic-visualiser", "json", "jams", "rekordbox")
-MEANINGS = ("positions", "counts", "bar.beat", "bar-fraction", "downbeat-flag", "ignore")
+MEANINGS = (
+    "positions",
+    "counts",
+    "positions-from-0",
+    "bar.beat",
+    "bar-fraction",
+    "downbeat-flag",
+    "ignore",
+)
 DECIMALS = ("point", "comma")
 NUMBERINGS = ("positions", "counts")
 DEFAULT_MAX_ERROR = 0.025
+"""Seconds, for a DJ's grid. DJs hear 40 ms."""
+MIDI_MAX_ERROR = 0.002
+"""Seconds, for a tempo map, against which a producer plays other parts."""
 MAX_ERROR_LIMITS = (0.002, 0.1)
 MAX_OFFSET = 3600.0
 
@@ -34,6 +45,7 @@ class ReadOptions:
     decimal: str | None = None
     time_rate: float | None = None
     track: int | str | None = None
+    duration: float | None = None
 
     def __post_init__(self) -> None:
         check_choice("format", self.format, READERS)
@@ -41,6 +53,8 @@ class ReadOptions:
         check_choice("decimal", self.decimal, DECIMALS)
         if self.time_rate is not None and not 1e-3 <= self.time_rate < math.inf:
             raise InvalidValueError(f"time_rate must be a positive number, not {self.time_rate}")
+        if self.duration is not None and not 0 < self.duration < math.inf:
+            raise InvalidValueError(f"duration must be a positive number, not {self.duration}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,7 +65,7 @@ class WriteOptions:
     title: str | None = None
     numbering: str = "positions"
     offset: float | None = None
-    max_error: float = DEFAULT_MAX_ERROR
+    max_error: float | None = None
     activations: "Activations | None" = None
 
     def __post_init__(self) -> None:
@@ -59,7 +73,7 @@ class WriteOptions:
         if not abs(self.offset or 0) <= MAX_OFFSET:
             raise InvalidValueError(f"offset must be within {MAX_OFFSET:g} s, not {self.offset}")
         low, high = MAX_ERROR_LIMITS
-        if not low <= self.max_error <= high:
+        if self.max_error is not None and not low <= self.max_error <= high:
             raise InvalidValueError(
                 f"max_error must be from {low} to {high} s, not {self.max_error}"
             )
@@ -68,9 +82,18 @@ class WriteOptions:
         """The number to show or to accent for each beat."""
         if self.numbering == "positions":
             return rhythm.positions
-        if len(rhythm.beats) and not rhythm.counts.any():
-            raise UnwritableError("the beats have no dancers' counts; use --numbering positions")
-        return rhythm.counts
+        return required_counts(rhythm)
+
+
+def required_counts(rhythm: Rhythm) -> Ints:
+    if len(rhythm.beats) and not rhythm.counts.any():
+        raise UnwritableError(
+            "the beats have no dancers' counts; 'musicality track -o DIR' writes them to a .counts "
+            "file beside the beats, and --column counts reads a list that numbers them"
+        )
+    if len(astray := rhythm.beats[(rhythm.counts == 1) & (rhythm.positions > 1)]):
+        warn(f"count 1 at {astray[0]:.3f} s is not on a downbeat; were the bars edited alone?")
+    return rhythm.counts
 
 
 def check_choice(name: str, value: str | None, choices: Collection[str]) -> None:

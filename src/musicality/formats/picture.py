@@ -9,7 +9,6 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints
 from musicality.audio import decode_file, to_mono
-from musicality.errors import require_extra
 from musicality.formats.options import WriteOptions
 from musicality.formats.song import Song, describe_song
 from musicality.network import features
@@ -31,7 +30,6 @@ _LOG_POWER_RANGE = 14
 
 
 def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
-    require_extra("plot", "matplotlib")
     from matplotlib.figure import Figure
 
     song = describe_song(rhythm, options.audio, options.title)

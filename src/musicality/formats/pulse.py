@@ -1,4 +1,4 @@
-"""An unbroken pulse, for formats that cannot say "no beat here"."""
+"""What beats must be like to become a grid or a tempo map."""
 
 import numpy as np
 

@@ -1,18 +1,22 @@
 """One way in for every format."""
 
-from importlib import import_module
 from pathlib import Path
 
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
+from musicality.formats.catalogue import BY_SUFFIX, FORMATS, load
 from musicality.formats.faults import UnreadableError
 from musicality.formats.options import ReadOptions
-from musicality.rhythm import Rhythm
+from musicality.formats.sidecars import (
+    COUNTS_SUFFIX,
+    SECTIONS_SUFFIX,
+    sidecar_of,
+    with_counts,
+    with_sections,
+)
+from musicality.rhythm import Rhythm, Section
 
 ANNOTATION_SUFFIXES = frozenset({".beats", ".txt", ".csv", ".tsv", ".json", ".jams", ".xml"})
-
-_BY_SUFFIX = {".json": "json", ".jams": "jams", ".xml": "rekordbox"}
-_MODULES = {"json": "json_file", "jams": "jams", "rekordbox": "rekordbox"}
 
 
 def read_beats(
@@ -25,20 +29,23 @@ def read_beats(
     decimal: str | None = None,
     time_rate: float | None = None,
     track: int | str | None = None,
+    duration: float | None = None,
 ) -> Rhythm:
     """Read a beat list, Audacity labels, Sonic Visualiser CSV, JAMS, Rekordbox XML or our JSON.
 
     Most files need no option. One that can be read in two ways raises a `MusicalityError` that
-    names the option that decides.
+    names the option that decides. `NAME.beats` gets the counts in `NAME.counts` and the sections in
+    `NAME.sections`, if those lie beside it.
 
     format: the format's name, if the suffix is misleading.
-    column: what the labels beside the times are: "positions", "counts", "bar.beat",
-        "bar-fraction", "downbeat-flag", or "ignore".
+    column: what the labels beside the times are: "positions", "counts", "positions-from-0",
+        "bar.beat", "bar-fraction", "downbeat-flag", or "ignore".
     time_column, label_column: a column's heading, or its number from 1.
     decimal: "point" or "comma".
     time_rate: the times' units per second: 1000 for milliseconds, or a sample rate.
     track: in a Rekordbox collection, a track's ID, title, file name or path; in JAMS, the number
         from 1 of a beat annotation.
+    duration: the song's length in seconds, for a grid that does not say where it ends.
     """
     options = ReadOptions(
         format=format,
@@ -48,10 +55,36 @@ def read_beats(
         decimal=decimal,
         time_rate=time_rate,
         track=track,
+        duration=duration,
     )
     path = Path(path)
-    module = _MODULES.get(format or _BY_SUFFIX.get(path.suffix.lower(), ""), "beat_list")
+    if path.suffix.lower() != FORMATS["beats"].suffix:
+        return read_file(path, options)
+    return read_with_sidecars(path, options, sidecar_of(path, COUNTS_SUFFIX))
+
+
+def read_with_sidecars(path: Path, options: ReadOptions, counts: Path | None) -> Rhythm:
+    """The annotation, with the counts in `counts` and the sections that lie beside it."""
+    rhythm = read_file(path, options)
+    if counts is not None and options.column != "ignore":
+        rhythm = with_counts(rhythm, read_file(counts, ReadOptions(format="counts")), counts)
+    if not rhythm.sections and (sections := sidecar_of(path, SECTIONS_SUFFIX)):
+        last_beat = float(rhythm.beats.max(initial=0))
+        rhythm = with_sections(rhythm, read_sections(sections, last_beat or None))
+    return rhythm
+
+
+def read_sections(path: Path, song_end: float | None = None) -> tuple[Section, ...]:
+    """The sections in a file of region labels, in our JSON or in JAMS."""
+    is_document = path.suffix.lower() in (".json", ".jams")
+    options = ReadOptions(format=None if is_document else "sections", duration=song_end)
+    return read_file(path, options).sections
+
+
+def read_file(path: Path, options: ReadOptions) -> Rhythm:
+    """One file alone. Any suffix that no reader has is taken for a beat list's."""
+    reader = FORMATS[options.format or BY_SUFFIX.get(path.suffix.lower(), "beats")].reader
     try:
-        return import_module(f"musicality.formats.{module}").read(path, options)
+        return load(reader or "beat_list.read")(path, options)
     except UnreadableError as error:
         raise MusicalityError(f"{path}: {error}") from error

@@ -1,19 +1,20 @@
 """One track's grid in Rekordbox XML."""
 
 import math
+import os
 import re
-import warnings
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
-from musicality.errors import MusicalityWarning
+from musicality.errors import warn
 from musicality.files import folded
 from musicality.formats.faults import UnreadableError, quoted
 from musicality.formats.grid import Segment, fit_grid, grid_rhythm
 from musicality.formats.labels import MAX_POSITION
-from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.options import DEFAULT_MAX_ERROR, ReadOptions, WriteOptions
 from musicality.formats.pulse import require_pulse
 from musicality.formats.rekordbox_xml import (
+    add_tracks,
     document_bytes,
     location_of,
     new_document,
@@ -35,7 +36,7 @@ def read(path: Path, options: ReadOptions) -> Rhythm:
     if track is None or track.find("TEMPO") is None:
         return Rhythm()
     try:
-        rhythm = _read_grid(track)
+        rhythm = _read_grid(track, _length(track, path.parent, options.duration))
     except UnreadableError as error:
         raise UnreadableError(f"track {_name(track)}: {error}") from error
     return Rhythm(rhythm.beats) if options.column == "ignore" else rhythm
@@ -47,7 +48,9 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     set_grid(track, rhythm, name, options.max_error)
     if options.audio is None:
         warn_of_no_audio(name)
-    return document_bytes(new_document([track]))
+    root, _ = new_document()
+    add_tracks(root, [track])
+    return document_bytes(root)
 
 
 def new_track(track_id: int, rhythm: Rhythm, audio: Path, title: str | None) -> Element:
@@ -65,28 +68,26 @@ def new_track(track_id: int, rhythm: Rhythm, audio: Path, title: str | None) -> 
     )
 
 
-def set_grid(track: Element, rhythm: Rhythm, audio: Path, max_error: float) -> None:
+def set_grid(track: Element, rhythm: Rhythm, audio: Path, max_error: float | None) -> None:
     """Replace the track's TEMPO elements and its BPM. With no beats, it stays as it is."""
     if len(rhythm.beats) == 0:
         return
     require_pulse(rhythm, "a Rekordbox grid")
-    segments = fit_grid(rhythm, max_error)
+    segments = fit_grid(rhythm, max_error or DEFAULT_MAX_ERROR)
     if not rhythm.positions.any():
-        message = f"{audio}: no bar positions, so the grid counts 4/4 from the first beat"
-        warnings.warn(message, MusicalityWarning, stacklevel=2)
+        warn(f"{audio}: no bar positions, so the grid counts 4/4 from the first beat")
     track[:] = [*map(_tempo_element, segments), *(child for child in track if child.tag != "TEMPO")]
     track.set("AverageBpm", f"{segments[0].bpm if len(segments) == 1 else rhythm.tempo:.2f}")
 
 
 def warn_of_no_audio(name: Path) -> None:
-    message = f"{name}: no audio file, so Rekordbox will list the track as missing; see --audio"
-    warnings.warn(message, MusicalityWarning, stacklevel=3)
+    warn(f"{name}: no audio file, so Rekordbox will list the track as missing; see --audio")
 
 
 def _tempo_element(segment: Segment) -> Element:
     return Element(
         "TEMPO",
-        Inizio=f"{segment.start:.3f}",
+        Inizio=f"{segment.start:z.3f}",
         Bpm=f"{segment.bpm:.2f}",
         Metro=f"{segment.meter}/4",
         Battito=str(segment.position),
@@ -115,19 +116,33 @@ def _chosen_track(tracks: list[Element], choice: int | str | None) -> Element | 
 
 def _aliases(track: Element) -> set[str]:
     path = PurePosixPath(path_of(track))
-    return {folded(alias) for alias in (track.get("Name", ""), str(path), path.name, path.stem)}
+    aliases = (track.get("Name", ""), str(path), str(path).replace("//", "/"), path.name, path.stem)
+    return set(map(folded, aliases))
 
 
 def _name(track: Element) -> str:
     return f"{quoted(track.get('TrackID', ''))[1:-1]} {quoted(track.get('Name', ''))}"
 
 
-def _read_grid(track: Element) -> Rhythm:
+def _length(track: Element, folder: Path, duration: float | None) -> float:
+    """TotalTime is optional. Without it, the song may be at its Location or in `folder`."""
+    if track.get("TotalTime", "").strip() and (end := _number(track, "TotalTime", 0, MAX_SECONDS)):
+        return end
+    if duration is not None:
+        return duration
+    location = Path(path_of(track))
+    for audio in (location, folder / location.name):
+        if os.path.isfile(audio) and (end := describe_song(Rhythm(), audio, None).seconds):
+            return end
+    raise UnreadableError(
+        "has no TotalTime and its audio was not found, so the grid has no end; "
+        "give the song's length with --duration"
+    )
+
+
+def _read_grid(track: Element, end: float) -> Rhythm:
     by_start = {segment.start: segment for segment in map(_segment, track.findall("TEMPO"))}
     segments = [by_start[start] for start in sorted(by_start)]
-    end = _number(track, "TotalTime", 0, MAX_SECONDS)
-    if end == 0:
-        raise UnreadableError("TotalTime is 0, so the grid has no end")
     stops = [*(segment.start for segment in segments[1:]), end]
     beats = (
         1 + max(0, stop - segment.start) * segment.bpm / 60

@@ -21,7 +21,7 @@ class Song:
 
 def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song:
     """Without a readable file, the title is the file's stem and the song ends on its last beat."""
-    tags, seconds = _header(audio) if audio else ({}, 0.0)
+    tags, seconds = read_header(audio) if audio else ({}, 0.0)
     title = title or tags.get("title") or (audio.stem if audio else "")
     return Song(
         title=_NOT_TEXT.sub("\ufffd", title),
@@ -30,15 +30,17 @@ def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song
     )
 
 
-def _header(audio: Path) -> tuple[dict[str, str], float]:
+def read_header(audio: Path) -> tuple[dict[str, str], float]:
+    """The tags, with keys in lower case, and the length in seconds."""
     import av  # Here, so that reading JAMS does not load FFmpeg.
 
     from musicality.audio import open_container
 
     try:
         with open_container(audio) as container:
-            # Ogg keeps its tags on the stream.
-            sources = [*(stream.metadata for stream in container.streams.audio), container.metadata]
+            # Ogg keeps the song's tags on the stream. Elsewhere a stream's title is "Stereo", say.
+            streams = container.streams.audio[:1] if container.format.name == "ogg" else ()
+            sources = [*(stream.metadata for stream in streams), container.metadata]
             tags = {key.lower(): value for source in sources for key, value in source.items()}
             return tags, (container.duration or 0) / av.time_base
     except MusicalityError:

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from musicality.errors import InvalidValueError
 from musicality.formats.faults import UnreadableError
+from musicality.rhythm import Rhythm
 
 MAX_LIST_MEGABYTES = 32
 MAX_DOCUMENT_MEGABYTES = 256
@@ -55,3 +57,22 @@ def read_json(path: Path) -> Any:
         return json.loads(text, parse_int=float)
     except json.JSONDecodeError as error:
         raise UnreadableError(f"line {error.lineno}: not valid JSON: {error.msg}") from error
+
+
+def stretches_of(document: dict[str, Any]) -> dict[str, Any]:
+    """The `doubts` and `sections` of an object from `read_json`, as arguments of `Rhythm`."""
+    given = {key: _with_whole_numbers(document.get(key)) for key in ("doubts", "sections")}
+    try:
+        rhythm = Rhythm.from_dict({"beats": [], **given})
+    except InvalidValueError as error:
+        raise UnreadableError(f'in "doubts" or "sections": {error}') from error
+    return {"doubts": rhythm.doubts, "sections": rhythm.sections}
+
+
+def _with_whole_numbers(value: Any, key: str = "") -> Any:
+    if isinstance(value, dict):
+        return {name: _with_whole_numbers(each, name) for name, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_whole_numbers, value))
+    is_whole = key in ("bars", "meter") and isinstance(value, float) and value.is_integer()
+    return int(value) if is_whole else value

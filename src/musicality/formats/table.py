@@ -32,6 +32,8 @@ class Table:
     lines: list[int]
     doubtful_title: int | None = None
     """A line that was taken for a title, but has the shape of a row."""
+    ends_in_tabs: bool = False
+    """Each row ends in a tab, as one of Audacity's does when its label has no text."""
 
     @property
     def width(self) -> int:
@@ -78,7 +80,8 @@ def parse_table(text: str, decimal: str | None) -> Table:
     above = rows[start - 1] if start and len(rows[start - 1]) == len(rows[start]) else []
     # "n/a 3" may be a beat whose time is broken, and "Take 3" a title.
     doubtful = line_numbers[start - 1] if any(map(_is_numeric, above)) else None
-    return Table(above, body, line_numbers[start:], doubtful)
+    ends_in_tabs = all(lines[line].endswith("\t") for line in line_numbers[start:])
+    return Table(above, body, line_numbers[start:], doubtful, ends_in_tabs)
 
 
 def _has_content(line: str) -> bool:

@@ -1,13 +1,15 @@
 """Beat times on their way into and out of a file."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from musicality.arrays import Floats
 from musicality.formats.faults import Place, UnreadableError, UnwritableError, quoted
 from musicality.formats.source import MAX_BEATS
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Doubt, Rhythm, Section
+from musicality.rhythm.record import with_beats
 
 MAX_SECONDS = 1_000_000
 
@@ -53,9 +55,20 @@ def require_nonnegative(rhythm: Rhythm, holder: str) -> None:
 
 
 def shifted(rhythm: Rhythm, offset: float | None) -> Rhythm:
-    """The rhythm moved by `offset` seconds, without the beats that are then before 0."""
+    """The rhythm moved by `offset` seconds, without what is then before 0."""
     if offset is None:
         return rhythm
-    beats = rhythm.beats + offset
-    kept = beats >= 0
-    return Rhythm(beats[kept], rhythm.positions[kept], rhythm.counts[kept], rhythm.confidence)
+    moved = rhythm.replace(
+        beats=rhythm.beats + offset,
+        doubts=_moved(rhythm.doubts, offset),
+        sections=_moved(rhythm.sections, offset),
+    )
+    return with_beats(moved, moved.beats >= 0)
+
+
+def _moved(stretches: Sequence[Doubt | Section], offset: float) -> list[Doubt | Section]:
+    return [
+        replace(each, start=max(0.0, each.start + offset), end=each.end + offset)
+        for each in stretches
+        if each.end + offset > 0
+    ]

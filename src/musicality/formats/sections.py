@@ -1,0 +1,91 @@
+"""A song's sections as Audacity's region labels: `start TAB end TAB label`."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+from musicality.formats.faults import UnreadableError, quoted
+from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.source import MAX_LIST_MEGABYTES, read_text
+from musicality.formats.table import number
+from musicality.formats.times import MAX_SECONDS
+from musicality.rhythm import Rhythm, Section
+
+MAX_SECTIONS = 100_000
+_DRAGGED_SECONDS = 0.5
+"""Regions that were drawn with the mouse overlap by up to this much."""
+_LONE_POINT_SECONDS = 1.0
+# In "0,5 8,25 A" the commas are decimal.
+_SEPARATOR = re.compile(r'"?[-+0-9:.,]+"?(;)|"?[-+0-9:.]+"?(,)(?![0-9]+(?:\s|$))')
+
+Region = tuple[float, float, str]
+"""A start, an end and a label. A point ends where it starts."""
+
+
+def read(path: Path, options: ReadOptions) -> Rhythm:
+    """A rhythm with sections and no beats. A last point runs to `options.duration`."""
+    regions = _regions(read_text(path, MAX_LIST_MEGABYTES))
+    return Rhythm(sections=from_regions(regions, options.duration))
+
+
+def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
+    lines = (
+        f"{section.start:.6f}\t{section.end:.6f}\t{' '.join(section.label.split())}\n"
+        for section in rhythm.sections
+    )
+    return "".join(lines).encode(errors="replace")
+
+
+def from_regions(regions: Iterable[Region], song_end: float | None = None) -> list[Section]:
+    """Sections in order. A point opens a section that runs to the next label."""
+    ordered = sorted(regions)
+    if len(ordered) > MAX_SECTIONS:
+        raise UnreadableError(f"more than the limit of {MAX_SECTIONS:,} sections")
+    sections = []
+    for (start, end, label), following in zip_longest(ordered, ordered[1:]):
+        if not -MAX_SECONDS <= start <= end <= MAX_SECONDS:
+            raise UnreadableError(f"the section at {start:g} s cannot end at {end:g} s")
+        if following is not None:
+            if end > following[0] + _DRAGGED_SECONDS or start == following[0]:
+                raise UnreadableError(f"two sections overlap at {following[0]:g} s")
+            end = following[0] if end == start or end > following[0] - 1e-6 else end
+        elif end == start:
+            if label.lower() == "end":
+                break
+            end = max(song_end or 0, start + _LONE_POINT_SECONDS)
+        sections.append(Section(start, end, label))
+    return sections
+
+
+def _regions(text: str) -> Iterator[Region]:
+    has_begun = False
+    for line_number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
+        line = line.strip().lstrip("\t,; ")
+        # Audacity puts a label's frequency range on a line of its own, after a backslash.
+        if not line.strip('\t,;" \x1a') or line.startswith(("#", "\\")):
+            continue
+        first, *rest = _cells(line)
+        if (start := number(first)) is None:
+            if has_begun or re.match(r"[0-9]+[.,][0-9]", first):
+                raise UnreadableError(f"line {line_number}: {quoted(first)} is not a time")
+            continue  # A title or a header.
+        has_begun = True
+        end = number(rest[0]) if rest else None
+        label = " ".join(rest if end is None else rest[1:])
+        yield start, start if end is None else end, label
+    if not has_begun and any(map(str.isdigit, re.sub(r"(?m)^\s*#.*", "", text))):
+        raise UnreadableError("expected a start, an end and a label on each line")
+
+
+def _cells(line: str) -> list[str]:
+    match = _SEPARATOR.match(line)
+    separator = "\t" if "\t" in line else (match[1] or match[2]) if match else " "
+    # Audacity does not quote, so between tabs a quotation mark in a label is the label's own.
+    is_quoted = separator != "\t" or line.startswith('"')
+    try:
+        cells = next(csv.reader([line], delimiter=separator)) if is_quoted else line.split("\t")
+    except csv.Error as error:
+        raise UnreadableError(f"{quoted(line)}: {error}") from error
+    return [cell.strip() for cell in cells if cell.strip()] or [""]
