@@ -46,14 +46,14 @@ class WrongPhaseModel:
         )
         self.activations = Activations(50, beat, downbeat)
         self.hints = []
-        self.glances = 0
+        self.songs_surveyed = 0
 
     def suggest(self, audio, hints=None):
         self.hints.append(hints)
         return decode(self.activations, DecoderSettings(), hints=hints)
 
-    def glance(self, audio):
-        self.glances += 1
+    def suggest_once(self, audio):
+        self.songs_surveyed += 1
         return Rhythm(BEATS, confidence=0.2 if "hard" in audio.name else 0.9)
 
 

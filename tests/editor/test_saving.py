@@ -1,14 +1,16 @@
+import errno
 import itertools
 import json
 import os
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 from editor.support import BEATS, SONG, TRUTH, content_of, files_in, write_song
 
-from musicality.datasets import open_dataset, saving
+from musicality.datasets import open_dataset
 from musicality.editor import versions
 from musicality.editor.songs import key_of
-from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
 
 OFF_BEAT = Rhythm(BEATS + 0.25, TRUTH.positions, TRUTH.counts)
@@ -115,32 +117,113 @@ def test_the_previous_version_is_kept(client):
 
 
 def test_the_first_the_settled_and_the_recent_versions_stay(tmp_path):
-    file = tmp_path / "song.beats"
     for second in [*range(1, 6), *range(1000, 1020)]:
-        file.write_text(str(second))
-        os.utime(file, (second, second))
-        versions.keep(tmp_path / "kept", [file])
+        reason = "conflict" if second == 1003 else ""
+        versions.keep(tmp_path / "kept", {"song.beats": b"%d" % second}, second, reason)
     kept = [stamp // 10**6 for stamp in versions.stamps(tmp_path / "kept")]
-    assert kept == [1, 5, *range(1010, 1020)]
+    assert kept == [1, 5, 1003, *range(1010, 1020)]
 
 
-def test_a_save_cut_off_between_its_files_is_finished_at_the_next_start(start, folder, monkeypatch):
-    client = start()
-    save(client, content_of())
-    write, left_by_a_kill = saving.write_atomically, {}
+def earlier_rhythms(client):
+    stamps = client.get(f"{SONG}/versions").json()["stamps"]
+    contents = [client.get(f"{SONG}/versions/{stamp}").json() for stamp in stamps]
+    return [Rhythm(each["beats"], each["positions"], each["counts"]) for each in contents]
 
-    def fail_at_the_beats(path, content):
-        if path.suffix == ".beats":
-            left_by_a_kill.update({name: (folder / name).read_bytes() for name in files_in(folder)})
-            raise MusicalityError("killed")
-        write(path, content)
+
+def test_the_version_that_lost_a_conflict_outlasts_later_saves(client):
+    for shift in range(25):
+        rhythm = OFF_BEAT if shift == 5 else TRUTH.replace(beats=BEATS + shift / 1000)
+        assert save(client, content_of(rhythm), writer="b" if shift > 5 else "a").status_code == 200
+    kept = earlier_rhythms(client)
+    assert OFF_BEAT in kept
+    assert len(kept) < 15
+
+
+@contextmanager
+def before_each_write(monkeypatch, action):
+    """Calls `action` before each file is written, or put in its place."""
+
+    def watched(function):
+        return lambda *args: (action(), function(*args))[1]
 
     with monkeypatch.context() as patch:
-        patch.setattr(saving, "write_atomically", fail_at_the_beats)
-        assert save(client, content_of(OFF_BEAT)).json() == {"error": "killed"}
-    for name, content in left_by_a_kill.items():
+        patch.setattr(Path, "write_bytes", watched(Path.write_bytes))
+        patch.setattr(os, "replace", watched(os.replace))
+        yield
+
+
+def snapshot(folder):
+    return {name: (folder / name).read_bytes() for name in files_in(folder)}
+
+
+def restore(folder, files):
+    for name in files_in(folder):
+        (folder / name).unlink()
+    for stamp in folder.glob(".musicality/versions/*/*"):
+        stamp.rmdir()
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
-    start()
+
+
+@pytest.mark.parametrize("state", ["checked", "suggested"])
+def test_a_save_that_fails_at_any_write_changes_nothing(start, folder, monkeypatch, state):
+    save(start(), content_of())
+    whole, annotation = snapshot(folder), snapshot(folder / "annotations")
+    for failing in itertools.count():
+        restore(folder, whole)
+        client, writes = start(), itertools.count()
+
+        def fail(writes=writes, failing=failing):
+            if next(writes) == failing:
+                raise OSError(errno.ENOSPC, "No space left on device")
+
+        with before_each_write(monkeypatch, fail):
+            response = save(client, content_of(OFF_BEAT, state))
+        if response.status_code == 200:
+            break
+        assert "No space left" in response.json()["error"]
+        assert snapshot(folder / "annotations") == annotation
+        assert earlier_rhythms(client) in ([], [TRUTH])
+        assert save(client, content_of(OFF_BEAT, state)).status_code == 200
+        assert (stored(folder).read(), earlier_rhythms(client)) == (OFF_BEAT, [TRUTH])
+    assert failing > 15
+
+
+@pytest.fixture
+def kills(start, folder, monkeypatch):
+    """The folder as a kill before each write of a save would leave it."""
+    client, left = start(), []
+    save(client, content_of())
+    with before_each_write(monkeypatch, lambda: left.append(snapshot(folder))):
+        save(client, content_of(OFF_BEAT))
+    return left
+
+
+def test_a_killed_save_is_finished_or_never_began(start, folder, kills):
+    for files in kills:
+        restore(folder, files)
+        client = start()
+        begun = ".musicality/saving.json" in files
+        assert stored(folder).read() == (OFF_BEAT if begun else TRUTH)
+        assert earlier_rhythms(client) in ([], [TRUTH])
+
+
+@pytest.mark.filterwarnings("ignore:.*on no beat")
+def test_an_edit_by_hand_after_a_kill_stays(start, folder, kills):
+    begun = [files for files in kills if ".musicality/saving.json" in files]
+    assert len(begun) > 5
+    for files in begun:
+        restore(folder, files | {"annotations/song.beats": b"1.0\t1\n2.0\t2\n"})
+        assert earlier_rhythms(start()) == [TRUTH, OFF_BEAT]
+        assert stored(folder).read().beats.tolist() == [1, 2]
+
+
+def test_a_journal_without_digests_is_finished_and_what_it_replaces_is_kept(start, folder):
+    save(start(), content_of())
+    entry = {"version": 1, "id": "song", "person": None, "content": content_of(OFF_BEAT)}
+    (folder / ".musicality" / "saving.json").write_text(json.dumps(entry))
+    assert earlier_rhythms(start()) == [TRUTH]
     assert stored(folder).read() == OFF_BEAT
 
 

@@ -8,6 +8,7 @@ import pytest
 from editor.support import BEATS, SONG, TRUTH, content_of, files_in, until, write_song
 
 from musicality.datasets import open_dataset, save_annotation
+from musicality.datasets.splits import Splits, write_splits
 from musicality.editor import sound, uploads
 from musicality.editor.songs import key_of
 from musicality.formats import FORMATS
@@ -34,10 +35,10 @@ def test_the_list_has_state_tempo_and_confidence_and_remembers_them(start, folde
     assert [songs["set/done"][name] for name in figures] == ["checked", pytest.approx(60), 0.9]
     assert "broken.beats" in songs["set/broken"]["problem"]
 
-    assert (listed(start()), model.glances) == (songs, 4)
+    assert (listed(start()), model.songs_surveyed) == (songs, 4)
     model.stamp = "trained further"
     listed(start())
-    assert model.glances == 8
+    assert model.songs_surveyed == 8
 
 
 def test_a_file_name_that_is_not_utf8_is_listed_and_opens(client, folder):
@@ -112,3 +113,21 @@ def test_a_download_can_be_numbered_by_count(client):
     request = content_of() | {"format": "audacity", "numbering": "counts"}
     labels = np.loadtxt(io.BytesIO(client.post(f"{SONG}/export", json=request).content))
     assert labels[:, 2].tolist() == TRUTH.counts.tolist()
+
+
+def test_a_renamed_song_keeps_its_annotations_versions_and_split(client, folder):
+    for rhythm in (Rhythm(BEATS), TRUTH):
+        revision = client.get(SONG).json()["revision"]
+        body = {"content": content_of(rhythm), "revision": revision, "serial": 1}
+        client.put(SONG, json=body | {"writer": revision})
+    save_annotation(folder, "song", Rhythm(BEATS * 2), person="Bo")
+    write_splits(folder, Splits(parts={"train": [], "validation": [], "test": ["song"]}))
+    write_song(folder / "song two.wav", [0.5])
+    assert "already" in client.put(f"{SONG}/name", json={"name": "SONG TWO"}).json()["error"]
+
+    key = client.put(f"{SONG}/name", json={"name": "AC/DC"}).json()["key"]
+    (track,) = open_dataset(folder, split="test").tracks
+    assert (track.id, track.audio.name, track.read()) == ("AC-DC", "AC-DC.wav", TRUTH)
+    assert open_dataset(folder, person="Bo").tracks[0].read() == Rhythm(BEATS * 2)
+    assert len(client.get(f"/api/songs/{key}/versions").json()["stamps"]) == 1
+    assert client.put(SONG, json=body | {"writer": "a stale tab"}).status_code == 404

@@ -56,11 +56,11 @@ def annotate(
     require_extra("editor", "starlette", "uvicorn")
     from musicality.editor.app import create_app
     from musicality.editor.guard import Access, is_loopback
-    from musicality.editor.model import Model
     from musicality.editor.server import Server
+    from musicality.editor.suggester import Suggester
 
     access = Access(host, token or (None if is_loopback(host) else secrets.token_urlsafe(16)))
-    server = Server(create_app(folder, Model(model), access), access, port, cert, key)
+    server = Server(create_app(folder, Suggester(model), access), access, port, cert, key)
     _make(folder)
     click.echo(server.address)
     click.echo(f"Annotating {folder} at the address above. Press Ctrl+C to stop.", err=True)

@@ -1,6 +1,9 @@
 """Writing one track's annotation into a dataset."""
 
-from collections.abc import Mapping
+import os
+import secrets
+from collections.abc import Iterable, Mapping
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from pathlib import Path, PurePath
 from typing import Any
@@ -8,12 +11,18 @@ from typing import Any
 from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
 from musicality.datasets.meta import META_SUFFIX, Meta, read_meta
 from musicality.datasets.settings import stored_column
-from musicality.datasets.stored import write_stored
+from musicality.datasets.stored import stored_bytes
 from musicality.datasets.track import COUNTS_SUFFIX
 from musicality.errors import InvalidValueError, MusicalityError
-from musicality.files import StrPath, write_atomically
+from musicality.files import StrPath
 from musicality.formats import format_rhythm
 from musicality.rhythm import Rhythm
+
+SUFFIXES = (".beats", COUNTS_SUFFIX, META_SUFFIX)
+"""Of the files that hold an annotation."""
+
+Contents = Mapping[Path, bytes | None]
+"""What each file holds; `None` where there is no file."""
 
 
 def save_annotation(
@@ -27,26 +36,77 @@ def save_annotation(
     """Write `annotations/[PERSON/]ID.beats` with its counts and metadata, and return its path.
 
     Keys of the stored metadata that we do not know are kept; with no `meta`, all of it is.
+    If one of the files cannot be written, none is changed.
     """
-    stem = _stem(Path(folder), id, person)
-    beats, counts, meta_file = (
-        Path(f"{stem}{end}") for end in (".beats", COUNTS_SUFFIX, META_SUFFIX)
-    )
-    stored = read_meta(meta_file)
+    replace_together(annotation_files(Path(folder), id, rhythm, meta, person))
+    return Path(f"{_stem(Path(folder), id, person)}.beats")
+
+
+def annotation_files(
+    folder: Path, id: str, rhythm: Rhythm, meta: Meta | Mapping[str, Any] | None, person: str | None
+) -> Contents:
+    """What `save_annotation` writes, in the order to write it in."""
+    stem = _stem(folder, id, person)
+    stored = read_meta(Path(f"{stem}{META_SUFFIX}"))
     given = stored if meta is None else meta if isinstance(meta, Meta) else Meta.from_dict(meta)
-    content = replace(given, extra={**stored.extra, **given.extra}).to_dict()
-    # Ordered so that a kill between the files never leaves unchecked beats marked as checked.
-    if given.state != "checked":
-        write_stored(meta_file, content)
+    described = replace(given, extra={**stored.extra, **given.extra}).to_dict()
     # Where the dataset's beat lists hold counts, a counts file marks this one as holding positions.
-    if rhythm.counts.any() or stored_column(Path(folder)) == "counts":
-        write_atomically(counts, format_rhythm(Rhythm(rhythm.beats, rhythm.counts), "beats"))
+    counted = rhythm.counts.any() or stored_column(folder) == "counts"
+    contents = {
+        COUNTS_SUFFIX: _beat_list(Rhythm(rhythm.beats, rhythm.counts)) if counted else None,
+        ".beats": _beat_list(rhythm),
+        META_SUFFIX: stored_bytes(described),
+    }
+    # A kill between the files must never leave unchecked beats marked as checked.
+    order = contents if given.state == "checked" else [META_SUFFIX, *contents]
+    return {Path(f"{stem}{suffix}"): contents[suffix] for suffix in order}
+
+
+def read_files(files: Iterable[Path]) -> Contents:
+    return {file: file.read_bytes() if file.is_file() else None for file in files}
+
+
+def replace_together(contents: Contents) -> None:
+    """Change all of the files or none.
+
+    The new and the old contents are both written aside first, so that neither the change nor
+    its undoing needs any room on the disk.
+    """
+    old, new, done = {}, {}, []
+    with ExitStack() as cleanup:
+        try:
+            for path, content in contents.items():
+                old[path] = _written_aside(path, read_files([path])[path], cleanup)
+                new[path] = _written_aside(path, content, cleanup)
+            for path in contents:
+                _put(new[path], path)
+                done.append(path)
+        except OSError as error:
+            for changed in reversed(done):
+                with suppress(OSError):
+                    _put(old[changed], changed)
+            raise MusicalityError(f"{path}: cannot write: {error.strerror or error}") from error
+
+
+def _written_aside(path: Path, content: bytes | None, cleanup: ExitStack) -> Path | None:
+    if content is None:
+        return None
+    scratch = Path(os.path.realpath(path)).with_name(f".{secrets.token_hex(8)}.part")
+    scratch.parent.mkdir(parents=True, exist_ok=True)
+    cleanup.callback(scratch.unlink, missing_ok=True)
+    scratch.write_bytes(content)
+    return scratch
+
+
+def _put(scratch: Path | None, path: Path) -> None:
+    if scratch:
+        os.replace(scratch, os.path.realpath(path))  # A link stays a link.
     else:
-        _remove(counts)
-    write_atomically(beats, format_rhythm(rhythm, "beats"))
-    if given.state == "checked":
-        write_stored(meta_file, content)
-    return beats
+        path.unlink(missing_ok=True)
+
+
+def _beat_list(rhythm: Rhythm) -> bytes:
+    return format_rhythm(rhythm, "beats")
 
 
 def _stem(folder: Path, id: str, person: str | None) -> Path:
@@ -62,10 +122,3 @@ def _stem(folder: Path, id: str, person: str | None) -> Path:
 def _is_plain_name(name: str) -> bool:
     """One visible part of a path, which cannot lead out of its folder."""
     return bool(name) and name[0] != "." and "\0" not in name and PurePath(name).name == name
-
-
-def _remove(path: Path) -> None:
-    try:
-        path.unlink(missing_ok=True)
-    except OSError as error:
-        raise MusicalityError(f"{path}: cannot remove: {error.strerror}") from error

@@ -36,7 +36,11 @@ def read_stored(path: Path) -> dict[str, Any]:
     return content
 
 
-def write_stored(path: Path, content: Mapping[str, Any]) -> None:
+def stored_bytes(content: Mapping[str, Any]) -> bytes:
     text = json.dumps({"version": VERSION, **content}, ensure_ascii=False, indent=2) + "\n"
     # A file name that is not valid UTF-8 holds lone surrogates; this writes them as JSON escapes.
-    write_atomically(path, text.encode(errors="backslashreplace"))
+    return text.encode(errors="backslashreplace")
+
+
+def write_stored(path: Path, content: Mapping[str, Any]) -> None:
+    write_atomically(path, stored_bytes(content))

@@ -14,11 +14,13 @@ from starlette.responses import FileResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from musicality.editor import sound, uploads, wire
+from musicality.audio import AUDIO_SUFFIXES
+from musicality.datasets.duration import declared_seconds
+from musicality.editor import moving, sound, uploads, wire
 from musicality.editor.guard import Access, Guard
-from musicality.editor.model import Model
 from musicality.editor.songs import Songs, UnknownSongError, key_of
-from musicality.editor.store import ConflictError, Store, UnreadableError, Writer
+from musicality.editor.store import AnnotationStore, ConflictError, UnreadableError, Writer
+from musicality.editor.suggester import Suggester
 from musicality.editor.survey import Survey
 from musicality.editor.wire import Json
 from musicality.errors import MusicalityError
@@ -40,7 +42,7 @@ _STATUS: dict[type, int] = {
 }
 
 
-def create_app(folder: Path, model: Model, access: Access) -> Starlette:
+def create_app(folder: Path, model: Suggester, access: Access) -> Starlette:
     # Windows takes this type from its registry, where it is often wrong, and modules then fail.
     mimetypes.add_type("text/javascript", ".js")
     api = _Api(Songs(folder), model)
@@ -53,6 +55,9 @@ def create_app(folder: Path, model: Model, access: Access) -> Starlette:
             Route("/api/songs", api.upload, methods=["POST"]),
             Route(song, api.read),
             Route(song, _with_json(api.save), methods=["PUT"]),
+            Route(song, api.remove, methods=["DELETE"]),
+            Route(song + "/name", _with_json(api.rename), methods=["PUT"]),
+            Route("/api/songs/bin/{number:int}", api.put_back, methods=["POST"]),
             Route(song + "/sound", api.sound),
             Route(song + "/suggestion", _with_json(api.suggest), methods=["POST"]),
             Route(song + "/export", _with_json(api.export), methods=["POST"]),
@@ -66,9 +71,9 @@ def create_app(folder: Path, model: Model, access: Access) -> Starlette:
 
 
 class _Api:
-    def __init__(self, songs: Songs, model: Model) -> None:
+    def __init__(self, songs: Songs, model: Suggester) -> None:
         self._songs, self._model = songs, model
-        self._store, self._survey = Store(songs), Survey(songs, model)
+        self._store, self._survey = AnnotationStore(songs), Survey(songs, model)
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
@@ -77,8 +82,8 @@ class _Api:
 
     def list_songs(self, request: Request) -> Response:
         rows = self._survey.rows(rescan="rescan" in request.query_params)
-        name = self._songs.folder.name
-        return _json(rows | {"folder": name, "uploadMegabytes": uploads.MAX_MEGABYTES})
+        limits = {"uploadMegabytes": uploads.MAX_MEGABYTES, "suffixes": sorted(AUDIO_SUFFIXES)}
+        return _json(rows | limits | {"folder": self._songs.folder.name})
 
     async def upload(self, request: Request) -> Response:
         stem, suffix = uploads.split_name(request.query_params.get("name", ""))
@@ -106,16 +111,33 @@ class _Api:
         with wire.understood():
             writer = Writer(str(body["writer"]), int(body["serial"]))
             content, revision = body["content"], body["revision"]
-        return _json({"revision": self._store.save(*_subject(request), content, revision, writer)})
+        overrules = bool(body.get("overrules"))
+        saved = self._store.save(*_subject(request), content, revision, writer, overrules=overrules)
+        return _json({"revision": saved})
+
+    def rename(self, request: Request, body: Json) -> Response:
+        with self._store.moving():
+            key = moving.rename(self._songs, request.path_params["key"], str(body.get("name", "")))
+        return _json({"key": key})
+
+    def remove(self, request: Request) -> Response:
+        with self._store.moving():
+            return _json({"number": moving.remove(self._songs, request.path_params["key"])})
+
+    def put_back(self, request: Request) -> Response:
+        with self._store.moving():
+            moving.put_back(self._songs, request.path_params["number"])
+        return _json({})
 
     def sound(self, request: Request) -> Response:
-        samples = sound.playable(self._audio(request))
-        headers = {"Sample-Rate": str(sound.RATE)}
+        audio = self._audio(request)
+        samples = sound.playable(audio)
+        headers = {"Sample-Rate": str(sound.RATE), "Declared-Seconds": str(declared_seconds(audio))}
         return Response(memoryview(samples), 200, headers, "application/octet-stream")
 
-    def suggest(self, request: Request, marks: Json) -> Response:
-        rhythm = self._model.suggest(self._audio(request), wire.hints_from_json(marks))
-        return _json(wire.rhythm_to_json(rhythm) | {"confidence": rhythm.confidence})
+    def suggest(self, request: Request, hints: Json) -> Response:
+        rhythm = self._model.suggest(self._audio(request), wire.hints_from_json(hints))
+        return _json(wire.suggestion_to_json(rhythm))
 
     def export(self, request: Request, body: Json) -> Response:
         rhythm, audio = wire.rhythm_from_json(body), self._audio(request)
@@ -124,7 +146,8 @@ class _Api:
         return Response(content, media_type="application/octet-stream")
 
     def versions(self, request: Request) -> Response:
-        return _json({"stamps": self._store.earlier(*_subject(request))})
+        kept = self._store.earlier(*_subject(request))
+        return _json({"stamps": [version["stamp"] for version in kept], "versions": kept})
 
     def version(self, request: Request) -> Response:
         return _json(self._store.read_earlier(*_subject(request), request.path_params["stamp"]))

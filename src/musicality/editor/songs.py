@@ -55,6 +55,10 @@ class Songs:
     def own(self, *parts: str) -> Path:
         return self.inside(self.folder.joinpath(OWN_FOLDER, *parts))
 
+    def versions(self, id: str, person: str | None) -> Path:
+        """The folder for the earlier versions of one annotation."""
+        return self.own("versions", key_of(f"{person or ''}/{id}"))
+
     def inside(self, path: Path) -> Path:
         """`path`, unless a link takes it out of the folder."""
         if not Path(os.path.realpath(path)).is_relative_to(self.folder):

@@ -3,19 +3,25 @@
 import hashlib
 import re
 import threading
-from contextlib import suppress
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from musicality.datasets import Track, open_dataset, save_annotation
+from musicality.datasets import Track, open_dataset
 from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
-from musicality.datasets.meta import META_SUFFIX
+from musicality.datasets.saving import (
+    SUFFIXES,
+    Contents,
+    annotation_files,
+    read_files,
+    replace_together,
+)
 from musicality.datasets.settings import stored_column
-from musicality.datasets.stored import read_stored, write_stored
-from musicality.datasets.track import COUNTS_SUFFIX
-from musicality.editor import versions
-from musicality.editor.songs import Songs, key_of
-from musicality.editor.wire import Json, annotation_from_json, annotation_to_json, understood
+from musicality.editor import journal, versions
+from musicality.editor.songs import Songs
+from musicality.editor.wire import Json, annotation_from_json, annotation_to_json
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import folded
 from musicality.rhythm import Rhythm
@@ -40,31 +46,40 @@ class Writer:
     serial: int
 
 
-class Store:
+class AnnotationStore:
     def __init__(self, songs: Songs) -> None:
         self._songs = songs
         self._lock = threading.Lock()
         self._last_saves: dict[tuple[str, str | None], tuple[Writer, str]] = {}
         self._ids: dict[tuple[str, str | None], str] = {}
-        # An annotation is three files. A kill between them leaves the journal, which has them all.
-        if unfinished := read_stored(songs.own(_JOURNAL)):
-            with understood():
-                self._write(unfinished["id"], unfinished["person"], unfinished["content"])
+        self._settle()
 
     def read(self, key: str, person: str | None, *, afresh: bool = False) -> Json:
         """The annotation (`afresh`: an empty one) and the `revision` that a save must quote."""
         with self._lock:
+            self._settle()
             content = self._content(key, person, afresh=afresh)
             revision = self._revision(self._id(key, person), person)
         return {"content": content, "revision": revision}
 
     def save(
-        self, key: str, person: str | None, content: Json, revision: str, writer: Writer
+        self,
+        key: str,
+        person: str | None,
+        content: Json,
+        revision: str,
+        writer: Writer,
+        *,
+        overrules: bool = False,
     ) -> str:
-        """Save `content`, which was made from `revision`, and return the new revision."""
+        """Save `content`, which was made from `revision`, and return the new revision.
+
+        `overrules` says that the user chose it over another version, after a conflict.
+        """
         content = annotation_to_json(*annotation_from_json(content))
         id = self._id(key, person)
         with self._lock:
+            self._settle()
             current = self._revision(id, person)
             last_writer, last_revision = self._last_saves.get((id, person), (writer, None))
             # A closing tab cannot wait for the answer to its previous save.
@@ -76,22 +91,52 @@ class Store:
                     if content == self._content(key, person):
                         return current
                 raise ConflictError("this song was changed in another tab or program")
-            versions.keep(self._versions(id, person), self._files(id, person))
+            reason = "conflict" if overrules else "" if follows_itself else "opened"
+            self._keep_version(id, person, reason)
             try:
                 self._write(id, person, content)
-            finally:  # After a failure too, so that the retry is not taken for a conflict.
-                current = self._revision(id, person)
-                self._last_saves[id, person] = (writer, current)
+            except MusicalityError:
+                if self._revision(id, person) == current:  # Else it is torn, and is settled later.
+                    self._journal.unlink(missing_ok=True)
+                raise
+            current = self._revision(id, person)
+            self._last_saves[id, person] = (writer, current)
             return current
 
-    def earlier(self, key: str, person: str | None) -> list[int]:
-        """When each kept version was saved, in microseconds since 1970."""
-        return versions.stamps(self._versions(self._id(key, person), person))
+    def earlier(self, key: str, person: str | None) -> list[Json]:
+        """What each kept version holds. Its `stamp` is its time, in microseconds since 1970."""
+        kept = self._songs.versions(self._id(key, person), person)
+        return [self._summary(kept / str(stamp)) for stamp in versions.stamps(kept)]
 
     def read_earlier(self, key: str, person: str | None, stamp: int) -> Json:
-        folder = versions.locate(self._versions(self._id(key, person), person), stamp)
-        for track in open_dataset(folder, column=stored_column(self._songs.folder)).tracks:
-            return annotation_to_json(track.read(), track.meta)
+        kept = self._songs.versions(self._id(key, person), person)
+        track = self._track_in(versions.locate(kept, stamp))
+        return annotation_to_json(track.read(), track.meta)
+
+    @contextmanager
+    def moving(self) -> Iterator[None]:
+        """Hold saves back while songs change their names."""
+        with self._lock:
+            self._settle()
+            try:
+                yield
+            finally:
+                self._ids.clear()
+                self._songs.scan()
+
+    def _summary(self, version: Path) -> Json:
+        summary: Json = {"stamp": int(version.name), "reason": versions.reason_of(version)}
+        try:
+            track = self._track_in(version)
+            rhythm, meta = track.read(), track.meta
+        except MusicalityError as error:
+            return summary | {"problem": self._songs.describe(error)}
+        figures = {"beats": len(rhythm.beats), "tempo": rhythm.tempo, "meter": rhythm.meter}
+        return summary | figures | {"state": meta.state, "annotator": meta.annotator}
+
+    def _track_in(self, version: Path) -> Track:
+        for track in open_dataset(version, column=stored_column(self._songs.folder)).tracks:
+            return track
         raise MusicalityError("that version has no beats")
 
     def _content(self, key: str, person: str | None, *, afresh: bool = False) -> Json:
@@ -124,14 +169,41 @@ class Store:
         self._ids[key, person] = id
         return track
 
+    @property
+    def _journal(self) -> Path:
+        return self._songs.own(_JOURNAL)
+
     def _write(self, id: str, person: str | None, content: Json) -> None:
+        files = self._as_files(id, person, content)
+        journal.begin(self._journal, id, person, content, files)
+        replace_together(files)
+        self._journal.unlink()
+
+    def _settle(self) -> None:
+        """Finish a save that was cut off. If its files were edited since, keep it as a version."""
+        if not (entry := journal.unfinished(self._journal)):
+            return
+        id, person = entry.id, entry.person
+        if entry.explains(self._files(id, person)):
+            if not entry.digests:
+                self._keep_version(id, person, "opened")
+            self._write(id, person, entry.content)
+            return
+        # Made apart from the song's metadata, which the edit may have left unreadable.
+        kept = self._songs.versions(id, person)
+        files = annotation_files(kept, id, *annotation_from_json(entry.content), None)
+        versions.keep(kept, _by_name(files), time.time(), "interrupted")
+        self._journal.unlink()
+
+    def _as_files(self, id: str, person: str | None, content: Json) -> Contents:
         self._files(id, person)
-        journal = self._songs.own(_JOURNAL)
-        write_stored(journal, {"id": id, "person": person, "content": content})
-        try:
-            save_annotation(self._songs.folder, id, *annotation_from_json(content), person=person)
-        finally:
-            journal.unlink()
+        return annotation_files(self._songs.folder, id, *annotation_from_json(content), person)
+
+    def _keep_version(self, id: str, person: str | None, reason: str) -> None:
+        files = [file for file in self._files(id, person) if file.is_file()]
+        written = max((file.stat().st_mtime for file in files), default=0)
+        kept = self._songs.versions(id, person)
+        versions.keep(kept, _by_name(read_files(files)), written, reason)
 
     def _revision(self, id: str, person: str | None) -> str:
         """A digest of the files, so that it also notices other programs and outlives the server."""
@@ -144,11 +216,7 @@ class Store:
         """Where a save goes. Refuses a place outside the folder."""
         self._check(person)
         stem = self._songs.folder / ANNOTATIONS / (person or "") / id
-        suffixes = (".beats", COUNTS_SUFFIX, META_SUFFIX)
-        return [self._songs.inside(Path(f"{stem}{suffix}")) for suffix in suffixes]
-
-    def _versions(self, id: str, person: str | None) -> Path:
-        return self._songs.own("versions", key_of(f"{person or ''}/{id}"))
+        return [self._songs.inside(Path(f"{stem}{suffix}")) for suffix in SUFFIXES]
 
     def _check(self, person: str | None) -> None:
         if person is None:
@@ -159,3 +227,7 @@ class Store:
             raise InvalidValueError(
                 f"{person!r} is taken by a folder of songs: choose another name"
             )
+
+
+def _by_name(files: Contents) -> dict[str, bytes]:
+    return {file.name: content for file, content in files.items() if content is not None}

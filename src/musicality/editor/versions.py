@@ -1,8 +1,9 @@
 """Copies of an annotation's files from before each save."""
 
 import itertools
+import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 from musicality.errors import MusicalityError
@@ -12,19 +13,33 @@ RECENT = 10
 SETTLED_SECONDS = 300
 """A version that stood this long was the end of somebody's work, and is never dropped."""
 
+_REASON = ".reason"
+_UNFINISHED = "unfinished"
 
-def keep(folder: Path, files: Sequence[Path]) -> None:
-    """Copy those of `files` that exist into `folder/MICROSECONDS/`, by when they were written."""
-    present = [file for file in files if file.is_file()]
-    if not present:
+
+def keep(folder: Path, files: Mapping[str, bytes], written: float, reason: str = "") -> None:
+    """Put `files`, by name, into `folder/MICROSECONDS/`: all of them or none.
+
+    `written` is their time in seconds since 1970. A version with a `reason` is never dropped.
+    """
+    if not files:
         return
-    written = max(file.stat().st_mtime_ns for file in present) // 1000
-    # Some file systems tell time in whole seconds, and a version must not replace another.
-    stamp = max(written, max(stamps(folder), default=0) + 1)
-    for file in present:
-        write_atomically(folder / str(stamp) / file.name, file.read_bytes())
+    latest = max(stamps(folder), default=0)
+    if latest and _files(folder / str(latest)) == files:  # A save that failed is being retried.
+        if reason:
+            write_atomically(folder / str(latest) / _REASON, reason)
+        return
+    scratch = folder / _UNFINISHED
+    shutil.rmtree(scratch, ignore_errors=True)
+    try:
+        for name, content in {**files, _REASON: reason.encode()}.items():
+            write_atomically(scratch / name, content)
+        # Some file systems tell time in whole seconds, and a version must not replace another.
+        os.replace(scratch, folder / str(max(round(written * 10**6), latest + 1)))
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
     for old, successor in itertools.pairwise(stamps(folder)[1 : 1 - RECENT]):
-        if successor - old < SETTLED_SECONDS * 10**6:
+        if successor - old < SETTLED_SECONDS * 10**6 and not reason_of(folder / str(old)):
             shutil.rmtree(folder / str(old), ignore_errors=True)
 
 
@@ -37,3 +52,12 @@ def locate(folder: Path, stamp: int) -> Path:
     if stamp not in stamps(folder):
         raise MusicalityError("that version is no longer kept")
     return folder / str(stamp)
+
+
+def reason_of(version: Path) -> str:
+    file = version / _REASON
+    return file.read_text(encoding="utf-8") if file.is_file() else ""
+
+
+def _files(version: Path) -> dict[str, bytes]:
+    return {file.name: file.read_bytes() for file in version.iterdir() if file.name != _REASON}

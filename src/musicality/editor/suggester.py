@@ -1,4 +1,4 @@
-"""The tracker as the editor uses it: the network runs once a song, the decoder at each mark."""
+"""The tracker as the editor uses it: the network runs once a song, the decoder at each hint."""
 
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,7 @@ def file_stamp(path: Path) -> str:
     return f"{status.st_size}:{status.st_mtime_ns}"
 
 
-class Model:
+class Suggester:
     def __init__(self, path: Path | None = None) -> None:
         from musicality.network.model import DEFAULT_MODEL
         from musicality.tracker import Tracker
@@ -28,7 +28,7 @@ class Model:
     def suggest(self, audio: Path, hints: Hints | None = None) -> Rhythm:
         return self._tracker.decode(self._activations(audio, file_stamp(audio)), hints)
 
-    def glance(self, audio: Path) -> Rhythm:
+    def suggest_once(self, audio: Path) -> Rhythm:
         """`suggest` for a song that nobody has open, which must not push out those that are."""
         return self._tracker(audio)
 
