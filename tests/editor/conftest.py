@@ -3,10 +3,12 @@ import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from editor.support import PATIENCE_SECONDS, WrongPhaseModel, write_song
+from editor.driving import SONG, ready
+from editor.support import PATIENCE_SECONDS, TRUTH, WrongPhaseModel, write_song
 from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
+from musicality.datasets import save_annotation
 from musicality.editor.app import create_app
 from musicality.editor.guard import Access
 from musicality.editor.server import Server
@@ -91,6 +93,13 @@ def open_tab(browser):
     for context in contexts.values():
         context.close()
     assert not errors
+
+
+@pytest.fixture
+def song(open_tab, address, folder):
+    """A tab on the song, which has its true beats."""
+    save_annotation(folder, "song", TRUTH)
+    return ready(open_tab(address + SONG))
 
 
 @pytest.fixture(scope="module")

@@ -4,11 +4,16 @@ Beats are written as their positions, half a second apart from 1 s: a space only
 `_` is a beat's length of nothing, and `*` marks the beat before it as a person's 1.
 """
 
+import json
+from pathlib import Path
+
 import numpy as np
 import pytest
 
+VECTORS = json.loads((Path(__file__).parents[1] / "rhythm" / "vectors.json").read_bytes())
 IMPORTS = """
   const names = ["beats/grid", "beats/edits", "beats/numbering", "beats/taps",
+                 "beats/rules", "beats/mending",
                  "beats/differences", "sound/sound", "sound/player"];
   const modules = await Promise.all(names.map((name) => import(`/static/${name}.js`)));
   const m = Object.assign({}, ...modules);
@@ -148,54 +153,129 @@ def test_pauses_and_ends_bound_the_moves(scripts):
     assert len(run(scripts, "m.doubleTempo(b, 0, n)", beats)) == 14
     shifted = run(scripts, "m.shiftToOffBeat(b, 0, n, 1, 7.6)", beats)
     assert times(shifted) == [1.25, 1.75, 2.25, 2.75, 6.25, 6.75, 7.25]
-    assert times(run(scripts, "m.moveBeats(b, 0, 2, -5, 9)", beats))[:3] == [0, 0.5, 2]
+    assert times(run(scripts, "m.moveBeats(b, 0, 2, -5, 9)", beats))[:3] == pytest.approx(
+        [0, 0.03, 2]
+    )
     assert times(run(scripts, "m.moveBeats(b, 0, 2, 5, 9)", beats))[:3] == pytest.approx(
         [1.47, 1.97, 2]
     )
 
 
-def test_any_run_of_edits_leaves_beats_that_can_be_saved(scripts):
+def test_the_rules_agree_with_the_librarys(scripts):
+    answers = """(() => {
+      const timed = (times) => times.map((time) => ({ time }));
+      const pauses = b.pauses.map(({ beats }) => beats.slice(1).flatMap(
+        (_, after) => (m.followsPause(timed(beats), after + 1) ? [after] : [])));
+      const bars = b.bars.map(({ positions }) => positions.map((position) => ({ position })))
+        .map((beats) => [m.barLengths(beats), m.prevailingMeter(beats)]);
+      return [pauses, m.RESTART_BEATS, bars, b.counts.map(({ meter }) => m.countLength(meter)),
+              b.tempo.map(({ beats }) => m.tempoOf(timed(beats)))];
+    })()"""
+    assert run(scripts, answers, VECTORS) == [
+        [vector["after"] for vector in VECTORS["pauses"]],
+        VECTORS["restart_beats"],
+        [[vector["lengths"], vector["meter"]] for vector in VECTORS["bars"]],
+        [vector["length"] for vector in VECTORS["counts"]],
+        pytest.approx([vector["bpm"] for vector in VECTORS["tempo"]]),
+    ]
+
+
+def impossible(beats):
+    """What is wrong with a numbering, if anything. Where a beat is missing, any number may come."""
+    gaps = np.diff(times(beats))
+    if (gaps <= 0).any():
+        return "beats out of order"
+    for index, (_, position, count, mark) in enumerate(map(dict.values, beats)):
+        if (mark and position != 1) or (count and not 0 < position <= count):
+            return f"the labels of beat {index}"
+        if not index or gaps[index - 1] > 1.5 * np.median(gaps[max(0, index - 4) : index + 3]):
+            continue
+        _, last_position, last_count, _ = beats[index - 1].values()
+        if position and last_position and position != last_position + 1:
+            if position != 1 or (last_position == 1 and any(b["position"] > 1 for b in beats)):
+                return f"the position of beat {index}"
+            if last_count % last_position or last_count > max(
+                last_position, 6 if last_position == 3 else 8
+            ):
+                return f"the count of the bar before beat {index}"
+        if count and last_count and count not in (1, last_count + 1):
+            return f"the count of beat {index}"
+    return None
+
+
+@pytest.mark.parametrize(
+    ("positions", "counts"),
+    [
+        ("4 1234 1234 1234 1234 1234 1234 12", "8 12345678 12345678 12345678 12"),
+        ("4 1234 12 1234 ____ 123 123 123 000", "8 123456 1234 123456 123"),
+    ],
+)
+def test_no_run_of_edits_gives_an_impossible_numbering(scripts, positions, counts):
     fuzz = """(() => {
       let seed = 1;
       const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
-      for (let step = 0, beats = b; step < 3000; step++) {
+      const results = [];
+      for (let step = 0, beats = b; step < 2000; step++) {
         if (step % 12 === 0 || !beats.length) beats = b;
         const [from, to] = [random(beats.length), random(beats.length) + 1].sort((x, y) => x - y);
+        const tapped = () => {
+          const taps = Array.from({ length: 7 }, (_, i) => from / 2 + 0.45 * i + random(90) / 1000);
+          const [run] = m.beatsFromTaps(taps, [3, 4, 6, 8][random(4)]);
+          return m.replaceBeats(beats, run[0].time, run.at(-1).time, run, 0.3);
+        };
         const edit = [
           () => m.markOne(beats, from, 1 + random(2), ["auto", "onward", "back"][random(3)]),
           () => m.addBeat(beats, random(2000) / 100), () => m.deleteBeat(beats, from),
           () => m.doubleTempo(beats, from, to), () => m.halveTempo(beats, from, to),
           () => m.shiftToOffBeat(beats, from, to, 2 * random(2) - 1, 20),
           () => m.setMeter(beats, from, to, 2 + random(6)), () => m.clearBeats(beats, from, to),
-          () => m.moveBeats(beats, from, to, random(100) / 50 - 1, 20),
-        ][random(9)];
-        const kept = JSON.stringify(beats), before = beats;
-        try { beats = edit(); } catch (error) { if (!(error instanceof m.Refusal)) throw error; }
-        const sound = (beat, i) => beat.time > (beats[i - 1]?.time ?? -1e-9)
-          && [beat.position, beat.count].every((label) => Number.isInteger(label) && label >= 0)
-          && (!beat.mark || beat.position === 1) && (beat.count !== 1 || beat.position === 1);
-        if (!beats.every(sound) || JSON.stringify(before) !== kept) {
-          return `${edit} from ${from} to ${to}: ${kept} gave ${JSON.stringify(beats)}`;
-        }
+          () => m.moveBeats(beats, from, to, random(100) / 50 - 1, 20), tapped,
+          () => m.replaceBeats(beats, from / 2, to / 2, b.slice(from, to)),
+        ][random(11)];
+        const [before, kept] = [beats, JSON.stringify(beats)];
+        try { beats = m.settled(before, edit()); }
+        catch (error) { if (!(error instanceof m.Refusal)) throw error; }
+        if (JSON.stringify(before) !== kept) throw new Error(`${edit} changed its input`);
+        results.push([`${edit} from ${from} to ${to}`, beats]);
       }
-      return "sound";
+      return JSON.stringify(results);
     })()"""
-    beats = beats_of("4 1234 12 1234 ____ 123 123 123 000", "8 123456 1234 123456 123")
-    assert run(scripts, fuzz, beats) == "sound"
+    for edit, beats in json.loads(run(scripts, fuzz, beats_of(positions, counts))):
+        assert not impossible(beats), (edit, written(beats), written(beats, "count"), times(beats))
+
+
+def test_an_authors_odd_numbering_survives_an_edit_elsewhere(scripts):
+    beats = beats_of("1234 1342 1234 1234", "2345 6781 1234 5678")
+    after = run(scripts, "m.settled(b, m.deleteBeat(b, 15))", beats)
+    assert after == beats[:15]
 
 
 @pytest.mark.parametrize(
     ("group", "positions", "counts"),
     [
-        (4, "1234 123 12", "000000000"),
-        (8, "1234 123 12", "1234567 12"),
-        (6, "123 123 1 12", "123456 1 12"),
+        (4, "1234 123 1234", "00000000000"),
+        (8, "1234 123 1234", "1234567 1234"),
+        (6, "123 123 1 123 1", "123456 1 1234"),
     ],
 )
 def test_taps_survive_a_bounce_a_miss_and_a_pause(scripts, group, positions, counts):
-    beats = run(scripts, f"m.beatsFromTaps([1, 1.5, 1.53, 2, 2.5, 3.5, 4, 7, 7.5], {group})")
-    assert times(beats) == [1, 1.5, 2, 2.5, 3, 3.5, 4, 7, 7.5]
+    taps = [1, 1.5, 1.53, 2, 2.5, 3.5, 4, 7, 7.5, 8, 8.5]
+    beats = run(scripts, f"m.beatsFromTaps(b, {group}).flat()", taps)
+    assert times(beats) == pytest.approx([1, 1.5, 2, 2.5, 3, 3.5, 4, 7, 7.5, 8, 8.5])
     assert (written(beats), written(beats, "count")) == (positions, counts)
+
+
+def test_a_long_take_of_human_taps_keeps_its_count(scripts):
+    random = np.random.default_rng(0)
+    truth = np.cumsum(np.linspace(0.55, 0.45, 64))
+    takes = []
+    for _ in range(100):
+        taps = truth + random.normal(0, 0.025, 64)
+        stumbles = truth[random.choice(range(1, 63), 2)] + random.uniform(0.15, 0.35, 2)
+        takes.append(sorted([*np.delete(taps, random.choice(range(1, 63), 4)), *stumbles]))
+    for beats in run(scripts, "b.map((taps) => m.beatsFromTaps(taps, 8).flat())", takes):
+        assert times(beats) == pytest.approx(truth, abs=0.07)
+        assert [beat["count"] for beat in beats] == [*range(1, 9)] * 8
 
 
 def test_a_steady_lag_is_measured_and_an_unsteady_one_is_not(scripts):
@@ -259,6 +339,14 @@ def test_clicks_fall_on_the_musics_own_samples_round_a_loop(scripts):
     expected = [start + turn * 22_720 for turn in range(3) for start in (3200, 11_201)]
     assert onsets(music) == onsets(clicks) == expected
     assert clicks[3200] > 1.5 * clicks[11_201]  # The 1 is accented.
+
+
+@pytest.mark.parametrize("speed", [1, 0.5])
+def test_clicks_are_within_5_ms_of_the_beats_across_a_loops_join(scripts, speed):
+    beats = [{"time": time, "position": 1, "count": 0} for time in (0.9, 1.1234, 1.25, 1.37)]
+    _, clicks = played(scripts, "0", beats, f"{{ loop: [0.9, 1.37], speed: {speed} }}")
+    due = (np.array([0, 0.2234, 0.35]) + 0.47 * np.arange(5)[:, None]).ravel() / speed
+    assert np.array(onsets(clicks)) / 32_000 == pytest.approx(due[due < 2], abs=0.005)
 
 
 def test_slowing_down_keeps_the_pitch_and_the_clicks_with_the_music(scripts):

@@ -2,38 +2,16 @@
 
 import numpy as np
 import pytest
+from editor.driving import SONG, button, drag, point, press, ready, saved, tap_at
 from editor.support import BEATS, MODELS_POSITIONS, TRUTH, files_in, write_song
 from playwright.sync_api import expect
 
 from musicality.audio import SAMPLE_RATE, read_mono
 from musicality.datasets import open_dataset, save_annotation
-from musicality.editor.songs import key_of
 from musicality.formats import read_beats
 from musicality.rhythm import Rhythm
 
-SONG = f"#{key_of('song')}"
 HALF_A_BAR_OUT = Rhythm(BEATS, MODELS_POSITIONS)
-
-
-def ready(tab):
-    expect(tab.locator("#verdict")).not_to_contain_text("listening")
-    return tab
-
-
-def press(tab, keys):
-    for key in keys.split():
-        tab.keyboard.press(key)
-
-
-def saved(tab, folder):
-    """The song's track, once the page says that all is saved."""
-    expect(tab.locator("#save-status")).to_contain_text("Saved")
-    return next(track for track in open_dataset(folder).tracks if track.id == "song")
-
-
-def x_of(tab, time):
-    """Where a time is on the page, at the zoom that a song opens with."""
-    return tab.locator("#timeline").bounding_box()["x"] + 18 + 110 * time
 
 
 def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, model):
@@ -59,11 +37,11 @@ def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, m
     assert track.read().positions.tolist() == MODELS_POSITIONS.tolist()
 
     press(tab, "Control+Shift+z")
-    tab.get_by_label("Notes").fill("1 d h are keys, but not here")
+    tab.get_by_label("Notes").click()
+    tab.keyboard.type("1 d h are keys, but not here")
     saved(tab, folder)
     tab.reload()
-    press(ready(tab), "ArrowRight " * 6)
-    expect(tab.locator("#count")).to_have_text("1")
+    expect(ready(tab).locator("#count")).to_have_text("1")
     expect(tab.get_by_label("Notes")).to_have_value("1 d h are keys, but not here")
     expect(tab.locator("#checked")).to_have_text("✓ Checked")
 
@@ -74,23 +52,15 @@ def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, m
 def test_fixing_by_pointer_and_downloading(open_tab, address, folder):
     save_annotation(folder, "song", TRUTH)
     tab = ready(open_tab(address + SONG))
-    y = tab.locator("#timeline").bounding_box()["y"] + 120
-
-    def drag(start, end):
-        tab.mouse.move(x_of(tab, start), y)
-        tab.mouse.down()
-        tab.mouse.move(x_of(tab, end), y, steps=3)
-        tab.mouse.up()
-
-    drag(1.5, 1.6)
-    tab.mouse.click(x_of(tab, 2.5), y)
-    tab.get_by_role("button", name="Delete").click()
-    tab.mouse.dblclick(x_of(tab, 2.4), y)
-    drag(2.8, 3.8)
-    tab.get_by_role("button", name="Later").click()
-    tab.get_by_role("button", name="Deselect").click()
-    drag(4.8, 6.8)
-    tab.get_by_role("button", name="Clear passage").click()
+    drag(tab, 1.5, 1.6, "beats")
+    tab.mouse.click(*point(tab, 2.5))
+    button(tab, "Delete").click()
+    tab.mouse.dblclick(*point(tab, 2.4))
+    drag(tab, 2.8, 3.8)
+    button(tab, "Later").click()
+    button(tab, "Deselect").click()
+    drag(tab, 4.8, 6.8)
+    button(tab, "Clear").click()
     rhythm = saved(tab, folder).read()
     assert rhythm.beats[:10] == pytest.approx([0.5, 1, 1.6, 2, 2.4, 3, 3.5, 4, 4.5, 7], abs=0.012)
     assert rhythm.beats[5:8] == pytest.approx([3.005, 3.505, 4])
@@ -102,31 +72,6 @@ def test_fixing_by_pointer_and_downloading(open_tab, address, folder):
     download.value.save_as(copy := folder.parent / download.value.suggested_filename)
     assert (copy.name, read_beats(copy)) == ("song.json", rhythm)
 
-    tab.get_by_label("Earlier versions").select_option(index=1)
-    expect(tab.locator("#toast")).to_contain_text("back as they were")
-    assert saved(tab, folder).read() != rhythm
-
-
-# Presses the pad 80 ms after each beat reaches the ear, however late the script gets to run.
-TAP_LATE = """async () => {
-  const { Player } = await import("/static/sound/player.js");
-  const { play } = Player.prototype;
-  let player;
-  Player.prototype.play = function () { player = this; play.call(this); };
-  const tap = (timeStamp) => document.getElementById("pad").dispatchEvent(
-    Object.defineProperty(new PointerEvent("pointerdown"), "timeStamp", { value: timeStamp }));
-  tap(performance.now());
-  for (let due = 1.08; due < 3.6; due += 0.5) {
-    while (player.time() < due) await new Promise((resolve) => setTimeout(resolve, 10));
-    let [early, late] = [performance.now() - 3000, performance.now()];
-    while (late - early > 0.5) {
-      if (player.time((early + late) / 2) < due) early = (early + late) / 2;
-      else late = (early + late) / 2;
-    }
-    tap(late);
-  }
-}"""
-
 
 @pytest.mark.parametrize(
     ("snap", "delay", "group", "counts"),
@@ -136,11 +81,13 @@ def test_tapping_from_nothing_on_a_phone(open_tab, address, folder, snap, delay,
     save_annotation(folder, "song", Rhythm())
     tab = ready(open_tab(address + SONG, phone=True))
     assert tab.evaluate("document.documentElement.scrollWidth") == 375
-    tab.get_by_label("Delay").fill(delay)
+    tab.get_by_label("Delay").tap()
+    press(tab, "Control+a")
+    tab.keyboard.type(delay)
     tab.get_by_label("Snap to the audio").set_checked(snap)
     tab.get_by_role("button", name=group).tap()
-    tab.evaluate(TAP_LATE)
-    tab.get_by_role("button", name="Pause").tap()
+    tap_at(tab, BEATS[1:7] + 0.08, lambda tab: button(tab, "Tap").tap())
+    button(tab, "Use them").tap()
     assert float(tab.locator("#tempo").inner_text()) == pytest.approx(120, abs=1)
     rhythm = saved(tab, folder).read()
     assert rhythm.beats == pytest.approx(BEATS[1:7], abs=0.012)
@@ -152,7 +99,8 @@ def test_tapping_from_nothing_on_a_phone(open_tab, address, folder, snap, delay,
 def test_recording_and_dropping_in_files(open_tab, address, folder):
     tab = open_tab(address)
     tab.get_by_role("button", name="Record").click()
-    tab.get_by_label("Name").fill("First class")
+    tab.get_by_label("Name").click(click_count=3)
+    tab.keyboard.type("First class")
     expect(tab.locator("#recorded")).not_to_have_text("0:00")
     tab.get_by_role("button", name="Stop and save").click()
     expect(tab.locator("#title")).to_have_text("First class")
@@ -228,7 +176,7 @@ def test_the_list_sorts_searches_and_keeps_text_as_text(open_tab, address, folde
     names.last.scroll_into_view_if_needed()
     expect(names).to_have_count(132)
 
-    tab.get_by_label("Search").fill("HECTOR img")
+    tab.get_by_label("Search").press_sequentially("HECTOR img")
     expect(tab.locator("#rows a")).to_have_text([f"songHéctor · {markup}checked120.0 BPM90%"])
     names.first.click()
     expect(tab.get_by_label("Notes")).to_have_value(markup)

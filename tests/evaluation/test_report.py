@@ -3,8 +3,12 @@
 import json
 import shutil
 
+import numpy as np
 import pytest
 from playwright.sync_api import expect, sync_playwright
+
+from musicality import Rhythm
+from musicality.evaluation.text import LABELS
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on PATH")
@@ -64,7 +68,7 @@ def test_compare_sort_filter_and_open_a_timeline(open_report, save, steady):
     expect(page.locator(".timeline g.hit, .timeline g.mislabelled")).to_have_count(108)
     expect(page.locator(".timeline g.miss")).to_have_count(55)
     page.get_by_role("button", name="Zoom in").click()
-    expect(page.locator(".timeline g.true")).to_have_count(22)
+    expect(page.locator(".timeline g.true")).to_have_count(33)
 
 
 def test_names_and_tags_stay_text(open_report, save, steady):
@@ -84,6 +88,47 @@ def test_a_long_track_opens_at_its_fault(open_report, save, steady):
     page = open_report("ref.beats", "est.beats")
     expect(page.locator(".timeline")).to_contain_text("3500 s")
     assert page.locator(".timeline g").count() < 200
+
+
+def test_a_failed_track_shows_no_perfect_score_and_metrics_are_defined(open_report, save, steady):
+    truth = steady()
+    save("ref.beats", truth)
+    save("est.beats", Rhythm(truth.beats + 0.25 * (np.arange(64) > 12), truth.positions))
+    page = open_report("ref.beats", "est.beats")
+    expect(page.locator("tr.track")).to_contain_text("only 3 of 54 matched")
+    expect(page.locator("tr.track td", has_text="1.000")).to_have_count(0)
+    shown = page.locator("#means tbody td:first-child").all_inner_texts()
+    expect(page.locator("#definitions dt")).to_have_text(shown)
+    assert page.evaluate("Object.keys(data.definitions)") == list(LABELS)
+
+
+def test_zoom_holds_the_beat_under_the_pointer(open_report, save, steady):
+    save("ref.beats", steady())
+    page = open_report("ref.beats", "ref.beats")
+    page.locator(".timeline").scroll_into_view_if_needed()
+    beat = page.locator(".timeline g.true", has_text="24.250 s").locator("line")
+    before = beat.bounding_box()
+    page.mouse.move(before["x"] + before["width"] / 2, before["y"])
+    page.keyboard.down("Control")
+    page.mouse.wheel(0, -100)
+    expect(page.locator(".timeline g.true")).not_to_have_count(54)
+    assert beat.bounding_box()["x"] == pytest.approx(before["x"], abs=2)
+
+
+def test_faults_the_filter_and_a_phone(open_report, save, steady):
+    name = "a_name_with_no_place_to_break_" * 3
+    wrong = steady(first=3)
+    save(f"ref/{name}.beats", steady())
+    save("ref/other.beats", steady())
+    save(f"est/{name}.beats", wrong.replace(beats=wrong.beats + 0.04))
+    page = open_report("ref", "est")
+    first, second = (page.locator(".strip path").nth(row).bounding_box() for row in range(2))
+    assert first["y"] + first["height"] <= second["y"] + 0.01
+    page.get_by_label("Name or tag").press_sequentially("other ")
+    expect(page.locator("tr.track td:first-child")).to_have_text(["other"])
+    for width in (320, 375):
+        page.set_viewport_size({"width": width, "height": 700})
+        assert page.evaluate("document.documentElement.scrollWidth") == width
 
 
 def test_nothing_to_score(open_report, save):

@@ -12,13 +12,13 @@ from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
 from musicality.datasets.meta import META_SUFFIX, Meta, read_meta
 from musicality.datasets.settings import stored_column
 from musicality.datasets.stored import stored_bytes
-from musicality.datasets.track import COUNTS_SUFFIX
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import StrPath
 from musicality.formats import format_rhythm
+from musicality.formats.sidecars import COUNTS_SUFFIX, SECTIONS_SUFFIX
 from musicality.rhythm import Rhythm
 
-SUFFIXES = (".beats", COUNTS_SUFFIX, META_SUFFIX)
+SUFFIXES = (".beats", COUNTS_SUFFIX, META_SUFFIX, SECTIONS_SUFFIX)
 """Of the files that hold an annotation."""
 
 Contents = Mapping[Path, bytes | None]
@@ -33,7 +33,7 @@ def save_annotation(
     *,
     person: str | None = None,
 ) -> Path:
-    """Write `annotations/[PERSON/]ID.beats` with its counts and metadata, and return its path.
+    """Write `annotations/[PERSON/]ID.beats` with its sidecars, and return its path.
 
     Keys of the stored metadata that we do not know are kept; with no `meta`, all of it is.
     If one of the files cannot be written, none is changed.
@@ -54,6 +54,7 @@ def annotation_files(
     counted = rhythm.counts.any() or stored_column(folder) == "counts"
     contents = {
         COUNTS_SUFFIX: _beat_list(Rhythm(rhythm.beats, rhythm.counts)) if counted else None,
+        SECTIONS_SUFFIX: format_rhythm(rhythm, "sections") if rhythm.sections else None,
         ".beats": _beat_list(rhythm),
         META_SUFFIX: stored_bytes(described),
     }

@@ -24,6 +24,7 @@ from musicality.editor.songs import Songs
 from musicality.editor.wire import Json, annotation_from_json, annotation_to_json
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import folded
+from musicality.formats.sidecars import SECTIONS_SUFFIX
 from musicality.rhythm import Rhythm
 
 _JOURNAL = "saving.json"
@@ -209,7 +210,10 @@ class AnnotationStore:
         """A digest of the files, so that it also notices other programs and outlives the server."""
         digest = hashlib.sha256()
         for file in self._files(id, person):
-            digest.update(file.read_bytes() + b"\0" if file.is_file() else b"\1")
+            if file.is_file():
+                digest.update(file.read_bytes() + b"\0")
+            elif file.suffix != SECTIONS_SUFFIX:  # Drafts from before sections keep their revision.
+                digest.update(b"\1")
         return digest.hexdigest()[:16]
 
     def _files(self, id: str, person: str | None) -> list[Path]:

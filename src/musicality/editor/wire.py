@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
 from typing import Any
 
 from musicality.datasets import Meta
@@ -20,7 +19,10 @@ def rhythm_to_json(rhythm: Rhythm) -> Json:
         "beats": rhythm.beats.round(6).tolist(),
         "positions": rhythm.positions.tolist(),
         "counts": rhythm.counts.tolist(),
-        "sections": [asdict(section) for section in rhythm.sections],
+        "sections": [
+            {"start": round(each.start, 6), "end": round(each.end, 6), "label": each.label}
+            for each in rhythm.sections
+        ],
     }
 
 

@@ -15,6 +15,26 @@ from musicality.metrics.matching import TOLERANCE
 from musicality.rhythm import Rhythm
 
 _SCRIPTS = ("dom.js", "summary.js", "timeline.js", "tracks.js")
+_DEFINITIONS = {
+    "beat_f": "The harmonic mean of the shares of reference and estimated beats that match.",
+    "cmlt": "The share of beats whose time and spacing both follow the reference's.",
+    "amlt": "As CMLt, but double tempo, half tempo or the off-beat may count as right instead.",
+    "information_gain": "How alike the timing errors are: 1 if all are the same, near 0 if random.",
+    "tempo_acc1": "The share of tracks whose tempo is within 4% of the reference's.",
+    "tempo_acc2": "As Acc1, but 2, 3, 1/2 or 1/3 times the tempo is right too.",
+    "downbeat_f": "Beat F over the first beats of bars.",
+    "f_last": "Beat F over the last beats of bars.",
+    "position_acc": "The share of matched beats with the right place in the bar; 0 if none match. "
+    "It says nothing of the beats that were missed, so read it with beat F.",
+    "position_acc_best_offset": "Position accuracy, if each track's numbering may be rotated once.",
+    "anchor_error": "What that rotation gains: the cost of one wrong bar phase held throughout.",
+    "half_cycle_rate": "Of matched beats that both sides put at the start or the middle of a bar, "
+    "the share with the two swapped.",
+    "count_acc": "As position accuracy, for the dancer's count.",
+    "count_acc_best_offset": "Count accuracy, if each track's count may be rotated once.",
+    "count_anchor_error": "What that rotation gains.",
+    "count_half_cycle_rate": "As the half-cycle rate, for counts: in an 8, 1 and 5 swapped.",
+}
 
 
 def report_page(
@@ -33,6 +53,7 @@ def report_page(
             for name, facts in results["tracks"].items()
         ],
         "labels": LABELS,
+        "definitions": _DEFINITIONS,
         "headline": HEADLINE,
         "tolerance": TOLERANCE,
     }

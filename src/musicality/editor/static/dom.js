@@ -24,7 +24,7 @@ export function clock(seconds, decimals = 0) {
 
 let toastTimer = 0;
 
-/** Say what just happened. An `offer`, {label, run}, adds a button. */
+/** Say what just happened. An `offer`, {label, run}, adds a button, and stays until it is dealt with. */
 export function toast(message, { bad = false, offer = null } = {}) {
   const node = byId("toast");
   node.replaceChildren(element("span", {}, message));
@@ -34,12 +34,17 @@ export function toast(message, { bad = false, offer = null } = {}) {
       offer.run();
     };
     node.append(element("button", { className: "quiet", onclick }, offer.label, element("kbd", {}, "Y")));
+    node.append(element("button", { className: "quiet", onclick: hideToast, ariaLabel: "Close this message" }, "×"));
   }
   node.className = bad ? "bad" : "";
   node.hidden = false;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(hideToast, bad || offer ? 9000 : 3000);
+  if (!offer) toastTimer = setTimeout(hideToast, bad ? 9000 : 3000 + 30 * message.length);
 }
+
+/** An event handler that runs an async `action`, and says `what` went wrong if it fails. */
+export const reporting = (what, action) => (event) => (
+  action(event).catch((error) => toast(`${what}: ${error.message}`, { bad: true })));
 
 export function hideToast() {
   byId("toast").hidden = true;

@@ -22,6 +22,15 @@ export function remember(name, value, place = BROWSER) {
   }
 }
 
+/** The stored names that start with `prefix`. */
+export function namesFrom(prefix, place) {
+  try {
+    return Object.keys(window[place]).map((key) => key.replace("musicality.1.", "")).filter((name) => name.startsWith(prefix));
+  } catch {
+    return [];
+  }
+}
+
 export const settings = {
   music: 0.8,
   clicks: 0.6,

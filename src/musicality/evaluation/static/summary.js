@@ -44,7 +44,7 @@ function differenceCell(result) {
 function showComparison() {
   const rows = Object.keys(data.labels).filter(applies).map((metric) => {
     const best = bestOf(metric, data.systems.map((system) => system.mean[metric]));
-    return [data.labels[metric], ...data.systems.map((system) => meanCell(system, metric, best))];
+    return [html("td", { title: data.definitions[metric] ?? "" }, data.labels[metric]), ...data.systems.map((system) => meanCell(system, metric, best))];
   });
   fillTable(byId("means"), ["Metric", ...systemNames], rows);
 
@@ -121,7 +121,7 @@ function showHistograms() {
   for (const system of data.systems.filter((each) => each.timing.median_ms != null)) {
     byId("histograms").append(html("div", {},
       html("h3", {}, system.name),
-      html("div", { class: "cards" }, timingHistogram(system.timing),
+      html("div", { class: "cards scroll" }, timingHistogram(system.timing),
         offsetHistograms("Bars", system.position_offsets),
         offsetHistograms("Counts", system.count_offsets))));
   }
@@ -142,7 +142,14 @@ function showBreakdown() {
   }));
 }
 
+function showDefinitions() {
+  byId("tolerance").textContent = Math.round(1000 * data.tolerance);
+  fill(byId("definitions"), {}, Object.entries(data.definitions).filter(([metric]) => applies(metric))
+    .map(([metric, text]) => [html("dt", {}, data.labels[metric]), html("dd", {}, text)]));
+}
+
 showHeader();
+showDefinitions();
 showComparison();
 showBudgets();
 showHistograms();

@@ -98,11 +98,26 @@ function timelinePanel(index, chosen) {
     slider.disabled = seconds >= end;
     picture.replaceChildren(drawTimeline(lanes, Number(slider.value), seconds));
   }
-  const zoom = (label, factor) => html("button", { type: "button", onclick() {
+  /** The time at `held`, a share of the picture's width, stays where it is. */
+  function zoomBy(factor, held = 0.5) {
     const [least, most] = [TIMELINE.fewestBeats, 8 * TIMELINE.beatsShown].map((n) => n * beatSeconds);
+    const time = Number(slider.value) + held * seconds;
     seconds = Math.min(end, most, Math.max(least, seconds * factor));
+    slider.max = end - seconds;
+    slider.value = time - held * seconds;
     draw();
-  } }, label);
+  }
+  function shareAt({ clientX }) {
+    const { left, width } = picture.firstChild.getBoundingClientRect();
+    const x = ((clientX - left) / width) * TIMELINE.width;
+    return (x - TIMELINE.margin) / (TIMELINE.width - 2 * TIMELINE.margin);
+  }
+  picture.addEventListener("wheel", (event) => {
+    if (!event.ctrlKey && !event.metaKey) return;
+    event.preventDefault();
+    zoomBy(Math.exp(Math.max(-40, Math.min(40, event.deltaY)) / 100), shareAt(event));
+  }, { passive: false });
+  const zoom = (label, factor) => html("button", { type: "button", title: "Or Ctrl+wheel, at the pointer", onclick: () => zoomBy(factor) }, label);
 
   // A long track opens at its main fault.
   const faultStart = lanes[1].findings[0]?.spans[0]?.[0] ?? 0;

@@ -1,26 +1,45 @@
 // The table of tracks: a row for each track and system, to sort, filter and open.
 
 const PAGE_ROWS = 200;
+// These are shares of the matched beats, which on a track that failed may be a lucky few.
+const MATCHED = { position_acc: ["n_matched", "positions"], count_acc: ["count_n_matched", "counts"] };
+const FEW_MATCHED = 0.6; // Of the reference's beats. Half tempo matches half.
 const allRows = data.tracks.flatMap((track, index) => data.systems.map((system, systemIndex) =>
   ({ track, index, system, systemIndex, result: system.tracks[index] })));
 const columns = [
   { label: "Track", value: (row) => row.track.name },
   ...(data.systems.length > 1 ? [{ label: "System", value: (row) => row.system.name }] : []),
   ...["beat_f", "cmlt", "amlt", ...data.headline.slice(1)].filter(applies).map((metric) =>
-    ({ label: data.labels[metric], metric, value: (row) => row.result[metric] })),
+    ({ label: data.labels[metric], metric, value: (row) => (fewMatched(row, metric) ? 0 : row.result[metric]) })),
   { label: "Where", draw: faultStrip, value: (row) => row.result.findings[0]?.spans[0]?.[0] },
   { label: "Verdict", draw: shortVerdict, value: (row) => row.result.verdict },
 ];
 const listing = { column: columns[0], direction: 1, limit: PAGE_ROWS, open: new Set(allRows.slice(0, 1)) };
 const collator = new Intl.Collator(undefined, { numeric: true });
 
+/** Says how few beats a score rests on, if that is too few for it to mean much. */
+function fewMatched({ track, result }, metric) {
+  if (!MATCHED[metric] || !(result[metric] > 0)) return null;
+  const [matched, labels] = MATCHED[metric];
+  track.times ??= beatTimes(track);
+  const scored = track.times.filter((time, index) => time >= data.trim_seconds && track[labels]?.[index]).length;
+  return result[matched] < FEW_MATCHED * scored ? `only ${result[matched]} of ${scored} matched` : null;
+}
+
+function scoreCell(row, metric) {
+  const [few, score] = [fewMatched(row, metric), fixed(row.result[metric])];
+  return few ? html("small", { title: `${score} on those` }, few) : score;
+}
+
+/** A row for each fault, so that none hides another. */
 function faultStrip({ track, result }) {
   const end = Math.max(1, track.gaps.reduce((sum, gap) => sum + gap, 0) / 1000);
-  const marks = result.findings.toReversed().map(({ kind, spans }) => svg("path", {
+  const marks = result.findings.map(({ kind, spans, text }, row) => svg("path", {
     fill: colour(kind),
-    d: spans.map(([from, to]) => `M${from} 0h${Math.max(to - from, end / 100)}v1H${from}z`).join(""),
-  }));
-  return svg("svg", { class: "strip", viewBox: `0 0 ${end} 1`, preserveAspectRatio: "none" }, marks);
+    d: spans.map(([from, to]) => `M${from} ${row}h${Math.max(to - from, end / 100)}v1H${from}z`).join(""),
+  }, svg("title", {}, text)));
+  const rows = Math.max(1, marks.length);
+  return svg("svg", { class: "strip", height: Math.max(10, 7 * rows), viewBox: `0 0 ${end} ${rows}`, preserveAspectRatio: "none" }, marks);
 }
 
 function shortVerdict({ result }) {
@@ -30,7 +49,7 @@ function shortVerdict({ result }) {
 
 function chosenRows() {
   const [system, fault] = [byId("system-filter").value, byId("fault-filter").value];
-  const text = byId("text-filter").value.toLowerCase();
+  const text = byId("text-filter").value.trim().toLowerCase();
   const hasFault = ({ findings, beat_f: scored }) =>
     fault === "right" ? scored != null && !findings.length : findings.some(({ kind }) => kind === fault);
   const { column, direction } = listing;
@@ -51,7 +70,7 @@ function trackRow(row) {
   const isOpen = listing.open.has(row);
   const name = html("button", { class: "link", "aria-expanded": isOpen }, row.track.name);
   const cells = columns.slice(1).map(({ draw, metric, value }) =>
-    html("td", {}, draw ? draw(row) : metric ? fixed(value(row)) : value(row)));
+    html("td", {}, draw ? draw(row) : metric ? scoreCell(row, metric) : value(row)));
   const line = html("tr", { class: isOpen ? "track open" : "track", onclick() {
     const opens = !listing.open.delete(row);
     line.classList.toggle("open", opens);
@@ -64,7 +83,7 @@ function trackRow(row) {
 }
 
 function sortHeading(column) {
-  const heading = html("th", { scope: "col", onclick() {
+  const heading = html("th", { scope: "col", title: data.definitions[column.metric] ?? "", onclick() {
     listing.direction = listing.column === column ? -listing.direction : 1;
     listing.column = column;
     showTracks();

@@ -1,7 +1,8 @@
 // Edits that change which beats there are, or when. Each returns a new list or throws a Refusal.
 
-import { BAR, barAt, barsOf, followsPause, indexFrom, mod, nearest, periodAt } from "./grid.js";
+import { BAR, barAt, barsOf, indexFrom, nearest, periodAt } from "./grid.js";
 import { changed, countOnes, runEnd, withBars, withCounts } from "./numbering.js";
+import { followsPause, mod } from "./rules.js";
 
 export const MIN_SPACING_SECONDS = 0.03;
 
@@ -49,15 +50,20 @@ export function deleteBeat(beats, index) {
   return countedOn(next, index, end, barAt(beats, index - 1).meter, countOnes(beats));
 }
 
-/** Move a range by up to `seconds`, stopping short of its neighbours and of the song's ends. */
+/**
+ * Move a range by up to `seconds`, stopping short of its neighbours. A beat that reaches an end of
+ * the song waits there, and the others move on.
+ */
 export function moveBeats(beats, from, to, seconds, duration) {
   needBeats(1, from, to, "Moving");
-  const earliest = from > 0 ? beats[from - 1].time + MIN_SPACING_SECONDS : 0;
-  const latest = to < beats.length ? beats[to].time - MIN_SPACING_SECONDS : duration;
-  const step = seconds < 0
-    ? Math.max(seconds, Math.min(0, earliest - beats[from].time))
-    : Math.min(seconds, Math.max(0, latest - beats[to - 1].time));
-  return changed(beats, from, to, (beat) => ({ time: beat.time + step }));
+  const alone = to - from === 1;
+  const roomBefore = from > 0 ? beats[from].time - beats[from - 1].time - MIN_SPACING_SECONDS
+    : alone ? beats[0].time : beats[1].time - MIN_SPACING_SECONDS;
+  const roomAfter = to < beats.length ? beats[to].time - beats[to - 1].time - MIN_SPACING_SECONDS
+    : duration - (alone ? beats[to - 1].time : beats[to - 2].time + MIN_SPACING_SECONDS);
+  const step = Math.max(-Math.max(0, roomBefore), Math.min(Math.max(0, roomAfter), seconds));
+  return changed(beats, from, to, ({ time }) => (
+    { time: Math.max(Math.min(0, time), Math.min(Math.max(duration, time), time + step)) }));
 }
 
 export function clearBeats(beats, from, to) {
@@ -90,7 +96,7 @@ export function doubleTempo(beats, from, to) {
 }
 
 /** The range, cut at pauses and marks (and changes of meter), each part with the 1 to count from. */
-function sections(beats, from, to, { byMeter }) {
+function stretches(beats, from, to, { byMeter }) {
   const bars = barsOf(beats);
   const newMeters = bars.filter((bar, index) => byMeter && index && bar.meter !== bars[index - 1].meter);
   const cuts = new Set(newMeters.map((bar) => bar.start));
@@ -113,12 +119,12 @@ function sections(beats, from, to, { byMeter }) {
 export function halveTempo(beats, from, to) {
   needBeats(3, from, to, "Halving");
   const ones = countOnes(beats.filter((_, index) => index < from || index >= to));
-  const halved = sections(beats, from, to, { byMeter: true }).flatMap((section) => {
-    const one = section.marked ?? section.countOne ?? section.downbeat;
-    const { meter } = barAt(beats, section.start);
-    if (section.countOne !== null) ones.push(beats[one].time);
-    return beats.slice(section.start, section.end).flatMap((beat, offset) => {
-      const steps = (section.start + offset - one) / 2;
+  const halved = stretches(beats, from, to, { byMeter: true }).flatMap((stretch) => {
+    const one = stretch.marked ?? stretch.countOne ?? stretch.downbeat;
+    const { meter } = barAt(beats, stretch.start);
+    if (stretch.countOne !== null) ones.push(beats[one].time);
+    return beats.slice(stretch.start, stretch.end).flatMap((beat, offset) => {
+      const steps = (stretch.start + offset - one) / 2;
       return Number.isInteger(steps) ? [{ ...beat, position: beat.position && mod(steps, meter) + 1 }] : [];
     });
   });
@@ -141,12 +147,12 @@ export function setMeter(beats, from, to, meter) {
   needBeats(1, from, to, "Setting the meter");
   const ones = countOnes(beats.filter((_, index) => index < from || index >= to));
   let next = beats;
-  for (const section of sections(beats, from, to, { byMeter: false })) {
-    const one = section.marked ?? section.downbeat;
+  for (const stretch of stretches(beats, from, to, { byMeter: false })) {
+    const one = stretch.marked ?? stretch.downbeat;
     // In a passage, the beats before its first downbeat finish the bar that they are in.
-    const start = section.start === from && from > 0 && beats[from].position ? section.downbeat : section.start;
-    next = withBars(next, start, section.end, one, meter);
-    if (section.countOne !== null || !barAt(beats, section.start).length) ones.push(beats[one].time);
+    const start = stretch.start === from && from > 0 && beats[from].position ? stretch.downbeat : stretch.start;
+    next = withBars(next, start, stretch.end, one, meter);
+    if (stretch.countOne !== null || !barAt(beats, stretch.start).length) ones.push(beats[one].time);
   }
   // The rest of a bar that the passage cuts through counts on from it.
   const rest = barAt(beats, to - 1).end;

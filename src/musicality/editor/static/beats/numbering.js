@@ -2,9 +2,12 @@
 // Numbering changes only inside a "run": bars that follow each other evenly. Whatever ends a run
 // (a pause, an odd bar, another meter, a marked 1) is somebody's decision, and is kept.
 
-import {
-  BAR, EIGHT, SAME_BEAT_SECONDS, barAt, barsOf, countLength, followsPause, mod, nearest,
-} from "./grid.js";
+import { BAR, EIGHT, SAME_BEAT_SECONDS, barAt, barsOf, nearest } from "./grid.js";
+import { countLength, followsPause, mod } from "./rules.js";
+
+/** Whether a bar of `length` can follow when `counted` beats of a count have gone by. */
+export const fitsInCount = (counted, length) => (
+  counted >= 0 && counted % length === 0 && counted + length <= countLength(Math.max(2, length)));
 
 /** `beats` with `change(beat, index)` merged into each one of the range. */
 export function changed(beats, from, to, change) {
@@ -91,8 +94,8 @@ export function withCounts(beats, from, to, ones) {
     if (joins && before.count !== counted) counted = 0;
   }
   for (const bar of bars) {
-    const length = countLength(bar.meter);
-    if (starts.has(bar.start) || counted + bar.length > length) counted = 0;
+    const length = bar === all.at(-1) ? Math.max(bar.length, bar.meter) : bar.length;
+    if (starts.has(bar.start) || counted >= countLength(bar.meter) || !fitsInCount(counted, length)) counted = 0;
     for (let index = bar.start; index < bar.end; index++) {
       const { position } = beats[index];
       next[index] = { ...beats[index], count: position && counted + position };
@@ -129,7 +132,7 @@ export function markOne(beats, index, level, reach = "auto", decoded = null) {
   next = withBars(next, from, to, index, meter);
   const end = nextMark(next, index);
   const model = decoded && matching(next, index, end, decoded);
-  if (model?.[0].position === 1) {
+  if (model?.[0].position === 1 && (level === BAR || model[0].count === 1)) {
     next = changed(next, index, end, (_, i) => ({ position: model[i - index].position }));
     const outside = (time) => time < next[Math.min(from, countFrom)].time || time > next[end - 1].time;
     ones = [...ones.filter(outside), ...countOnes(model)];

@@ -27,8 +27,45 @@ export function acceptNewSongs() {
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
     location.hash = "";
-    addFiles([...event.dataTransfer.files]);
+    // The browser lets go of the dropped items as soon as this handler returns.
+    const items = [...event.dataTransfer.items].filter((item) => item.kind === "file");
+    addDropped(items.map((item) => [item.webkitGetAsEntry(), item.getAsFile()]));
   });
+}
+
+async function addDropped(items) {
+  const { suffixes = [] } = await currentListing();
+  const isSong = ({ name }) => !name.startsWith(".") && suffixes.some((suffix) => name.toLowerCase().endsWith(suffix));
+  const [files, problems] = [[], []];
+  for (const [entry, file] of items) {
+    try {
+      const found = entry?.isDirectory ? await filesUnder(entry, isSong) : [file];
+      if (!found.length) problems.push(`${entry.name}: this folder has no audio files`);
+      files.push(...found);
+    } catch (error) {
+      problems.push(`${entry.name}: ${error.message}`);
+    }
+  }
+  await addFiles(files, problems);
+}
+
+async function filesUnder(folder, isWanted) {
+  const reader = folder.createReader();
+  const nextEntries = () => new Promise((resolve, reject) => reader.readEntries(resolve, reject));
+  const files = [];
+  for (let entries = await nextEntries(); entries.length; entries = await nextEntries()) {
+    for (const entry of entries) {
+      if (entry.isDirectory) files.push(...entry.name.startsWith(".") ? [] : await filesUnder(entry, isWanted));
+      else if (isWanted(entry)) files.push(await new Promise((resolve, reject) => entry.file(resolve, reject)));
+    }
+  }
+  return files;
+}
+
+function showFailure(message) {
+  const close = element("button", { className: "quiet", ariaLabel: "Close this message", onclick: () => line.remove() }, "×");
+  const line = element("li", { className: "bad" }, element("span", {}, `Not added. ${message}`), close);
+  byId("uploads").append(line);
 }
 
 async function upload(file) {
@@ -41,18 +78,19 @@ async function upload(file) {
   return key;
 }
 
-async function addFiles(files) {
+async function addFiles(files, problems = []) {
   for (const failure of byId("uploads").querySelectorAll(".bad")) failure.remove();
+  problems.forEach(showFailure);
   for (const file of files) {
     const line = element("li", {}, `Adding ${file.name}…`);
-    byId("uploads").append(line);
+    byId("uploads").prepend(line);
     try {
       const key = await upload(file);
       line.remove();
-      if (files.length === 1 && !byId("list").hidden) location.hash = songLink(key);
+      if (files.length === 1 && !problems.length && !byId("list").hidden) location.hash = songLink(key);
     } catch (error) {
-      const named = error.message.includes(":") ? error.message : `${file.name}: ${error.message}`;
-      Object.assign(line, { className: "bad", textContent: `Not added. ${named}` });
+      line.remove();
+      showFailure(error.message.includes(":") ? error.message : `${file.name}: ${error.message}`);
     }
   }
   await refreshList(true);

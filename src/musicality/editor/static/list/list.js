@@ -14,6 +14,7 @@ const isDone = (song) => Boolean(song.problem) || !["new", "suggested"].includes
 const ORDERS = {
   name: () => 0,
   tempo: (a, b) => (tempoOf(a) ?? 1e9) - (tempoOf(b) ?? 1e9),
+  doubt: (a, b) => isDone(a) - isDone(b) || (b.doubtSeconds ?? -1) - (a.doubtSeconds ?? -1),
   confidence: (a, b) => isDone(a) - isDone(b) || (a.confidence ?? 2) - (b.confidence ?? 2),
 };
 
@@ -103,7 +104,8 @@ function drawRows() {
 }
 
 function rowOf(song) {
-  const about = song.problem ?? [song.artist, song.song, ...(song.tags ?? [])].filter(Boolean).join(" · ");
+  const doubts = song.doubts && !isDone(song) && plural(song.doubts, "doubt");
+  const about = song.problem ?? [song.artist, song.song, ...(song.tags ?? []), doubts].filter(Boolean).join(" · ");
   const tempo = tempoOf(song);
   return element(
     "a",

@@ -32,26 +32,34 @@ export async function record(save) {
   byId("recording-name").value = name;
   byId("recorder-trouble").textContent = "";
   byId("save-recording").textContent = "Stop and save";
-  byId("discard-recording").onclick = () => dialog.close();
+  const end = () => {
+    session.abort();
+    stop();
+    dialog.close();
+  };
+  const discard = () => confirm("Discard this recording? It cannot be brought back.") && end();
+  byId("discard-recording").onclick = discard;
   byId("save-recording").onclick = async ({ currentTarget: button }) => {
     button.disabled = true;
     await stop();
     const suffix = SUFFIXES[type.match(/mp4|ogg/)?.[0] ?? "webm"];
     try {
       await save(new File(chunks, (byId("recording-name").value.trim() || name).replace(/[/\\]/g, "-") + suffix));
-      dialog.close();
+      end();
     } catch (error) {
       byId("recorder-trouble").textContent = `Not saved: ${error.message}`;
       button.textContent = "Try again";
     }
     button.disabled = false;
   };
-  dialog.addEventListener("cancel", (event) => event.preventDefault(), { signal });
-  addEventListener("beforeunload", (event) => event.preventDefault(), { signal });
-  dialog.addEventListener("close", () => {
-    session.abort();
-    stop();
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape") return;
+    event.preventDefault();
+    discard();
   }, { signal });
+  // A page cannot refuse a second request to close a dialog, such as a phone's Back.
+  dialog.addEventListener("close", () => dialog.open || dialog.showModal(), { signal });
+  addEventListener("beforeunload", (event) => event.preventDefault(), { signal });
 
   recorder.start(1000);
   dialog.showModal();

@@ -1,6 +1,7 @@
 // The open song's annotation, with undo. It fires "change" whenever there is something to save.
 
 import { fromColumns, marksOf, toColumns } from "../beats/grid.js";
+import { standingHints } from "../beats/hints.js";
 
 const UNDO_STEPS = 500;
 
@@ -12,6 +13,9 @@ export class Annotation extends EventTarget {
   constructor(content) {
     super();
     this.beats = fromColumns(content, content.marks);
+    this.sections = content.sections ?? [];
+    /** What the tracker is told, besides the marked 1s. */
+    this.hints = content.marks.hints ?? {};
     this.state = content.state;
     this.details = content.details;
   }
@@ -24,10 +28,10 @@ export class Annotation extends EventTarget {
   get gesture() { return this.#gesture; }
 
   /** Edits in a row that share a `gesture`, such as the moves of one drag, are undone as one. */
-  edit(beats, { state = "checked", gesture = null } = {}) {
-    if (!gesture || gesture !== this.#gesture) this.#past = [...this.#past.slice(1 - UNDO_STEPS), this.#snapshot()];
+  edit(beats, { state = "checked", gesture = null, sections = this.sections, hints = this.hints } = {}) {
+    if (!gesture || gesture !== this.#gesture) this.#past = [...this.#past.slice(1 - UNDO_STEPS), this.snapshot()];
     this.#future = [];
-    this.#become({ beats, state }, gesture);
+    this.#become({ beats, state, sections, hints: standingHints(beats, hints) }, gesture);
   }
 
   /** Start a new song from the model's beats. There is nothing before that to go back to. */
@@ -46,16 +50,17 @@ export class Annotation extends EventTarget {
 
   content() {
     const state = this.state === "new" ? "suggested" : this.state;
-    return { ...toColumns(this.beats), state, details: this.details, marks: marksOf(this.beats) };
+    const marks = { ...marksOf(this.beats), hints: this.hints };
+    return { ...toColumns(this.beats), sections: this.sections, state, details: this.details, marks };
   }
 
-  #snapshot() {
-    return { beats: this.beats, state: this.state };
+  snapshot() {
+    return { beats: this.beats, state: this.state, sections: this.sections, hints: this.hints };
   }
 
   #travel(from, to) {
     if (!from.length) return;
-    to.push(this.#snapshot());
+    to.push(this.snapshot());
     this.#become(from.pop());
   }
 

@@ -5,14 +5,18 @@ import { BAR, EIGHT } from "../beats/grid.js";
 import { byId, element, hideToast, toast } from "../dom.js";
 import * as fixes from "./fixes.js";
 import * as moves from "./moves.js";
+import * as sections from "./sections.js";
+import { nextDoubt } from "./tracking.js";
 
 const NUDGE_SECONDS = 0.005;
 const KEY_SIGNS = { ArrowLeft: "←", ArrowRight: "→", Escape: "Esc", Delete: "Del", Backspace: "⌫" };
 const POINTER = [
   ["Go to a beat, or to any time", "click"],
-  ["Move a beat", "drag it"],
+  ["Move a beat", "drag its number"],
   ["Add a beat", "double-click"],
   ["Select a passage", "drag"],
+  ["Move a section’s start", "drag it"],
+  ["Rename a section", "double-click"],
   ["Scroll", "wheel"],
   ["Zoom", "Ctrl+wheel"],
 ];
@@ -21,6 +25,7 @@ const POINTER = [
 function commandsFor(editor, tapper) {
   const { annotation, player, view } = editor;
   const travel = (direction) => () => {
+    editor.mustBeFree();
     hideToast();
     annotation[direction]();
   };
@@ -33,6 +38,8 @@ function commandsFor(editor, tapper) {
       barForward: [["]"], "Next bar", () => moves.step(editor, 1, { byBar: true }), true],
       start: [["Home"], "Go to the start", () => editor.goTo(0)],
       nextDifference: [["N"], "Next difference from the model", () => moves.nextDifference(editor)],
+      nextDoubt: [["G"], "Next doubt, with its other reading", () => nextDoubt(editor)],
+      compare: [["R"], "Compare: proposed beats, or yours", () => moves.compare(editor)],
       loop: [["L"], "Loop the passage, or this count", () => moves.toggleLoop(editor)],
       slower: [["S"], "Slow down, step by step", () => nextSpeed(player)],
       zoomIn: [["+", "="], "Zoom in", () => view.zoom(1.5, player.time()), true],
@@ -42,7 +49,7 @@ function commandsFor(editor, tapper) {
       extendBack: [["Shift+ArrowLeft"], "Select backwards", () => moves.extend(editor, -1), true],
       extend: [["Shift+ArrowRight"], "Select forwards", () => moves.extend(editor, 1), true],
       selectAll: [["Ctrl+A"], "Select all", () => editor.select([0, editor.sound.duration])],
-      deselect: [["Escape"], "Deselect", () => editor.select(null)],
+      backOut: [["Escape"], "Dismiss, deselect, or end the loop", () => moves.backOut(editor)],
     },
     "The beat at the playhead": {
       barOne: [["1"], "This is a 1 of the bar", () => fixes.markAsOne(editor, BAR)],
@@ -62,11 +69,18 @@ function commandsFor(editor, tapper) {
       useModel: [["U"], "Use the model’s beats", () => fixes.useModel(editor)],
       clear: [["X"], "Clear", () => fixes.clear(editor)],
     },
+    "The section at the playhead": {
+      startSection: [["B"], "Start one at this bar", () => sections.start(editor)],
+      moveSection: [["M"], "Move the nearest start to this bar", () => sections.moveNearest(editor)],
+      renameSection: [["E"], "Rename it", () => sections.rename(editor)],
+      joinSection: [["J"], "Join it to the one before", () => sections.join(editor)],
+      loopSection: [["K"], "Loop it", () => sections.loop(editor)],
+    },
     Other: {
       undo: [["Ctrl+Z"], "Undo", travel("undo"), true],
       redo: [["Ctrl+Shift+Z", "Ctrl+Y"], "Redo", travel("redo"), true],
       check: [["C"], "Mark as checked, or not", () => fixes.toggleChecked(editor)],
-      accept: [["Y"], "Take up what a message offers", () => byId("toast").querySelector("button")?.click()],
+      accept: [["Y"], "Accept what is proposed or offered", () => accept(editor)],
       help: [["?"], "These keys", () => byId("help").showModal()],
     },
   };
@@ -91,9 +105,12 @@ export function bindCommands(editor, tapper, signal) {
     button.onclick = (event) => attempt(() => action(event));
     if (button.closest(".tools") && shown(key).length < 4) button.append(element("kbd", { ariaHidden: true }, shown(key)));
   }
+  byId("delete-beat").onclick = () => attempt(() => fixes.deleteBeat(editor));
+  byId("deselect").onclick = () => editor.select(null);
   addEventListener("keydown", (event) => {
     const [, , action, repeats] = Object.values(commands).find(([keys]) => keys.includes(keyOf(event))) ?? [];
     if (!action || belongsToControl(event)) return;
+    if (event.target.matches("select, [type=number]")) event.target.blur();
     event.preventDefault();
     if (repeats || !event.repeat) attempt(() => action(event));
   }, { signal });
@@ -101,6 +118,11 @@ export function bindCommands(editor, tapper, signal) {
   addEventListener("keyup", (event) => event.key === " " && !belongsToControl(event) && event.preventDefault(), { signal });
   signal.addEventListener("abort", () => byId("help").close());
   fillHelp(groups);
+}
+
+function accept(editor) {
+  if (editor.proposal) editor.decide("accept");
+  else byId("toast").querySelector("button")?.click();
 }
 
 function nextSpeed(player) {
@@ -116,9 +138,12 @@ function keyOf({ key = "", shiftKey, ctrlKey, metaKey, altKey }) {
   return `${altKey && !isSign ? "Alt+" : ""}${control ? "Ctrl+" : ""}${shiftKey && !isSign ? "Shift+" : ""}${name}`;
 }
 
-function belongsToControl({ target, key }) {
+function belongsToControl({ target, key, ctrlKey, metaKey }) {
   if (document.querySelector("dialog[open]")) return true;
-  if (target.matches("select, [type=range]")) return /^(Arrow|Home)/.test(key);
+  // A menu takes letters and digits too, as the start of an option's name.
+  if (target.matches("select")) return key !== "Escape" && !ctrlKey && !metaKey;
+  if (target.matches("[type=range]")) return /^(Arrow|Home)/.test(key);
+  if (target.matches("[type=number]")) return /^([\d-]$|Arrow|Home|Backspace|Delete)/.test(key) || ((ctrlKey || metaKey) && key === "a");
   if (target.matches("[type=checkbox]")) return key === " " && target.matches(":focus-visible");
   return target.matches("input, textarea");
 }

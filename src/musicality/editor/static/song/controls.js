@@ -1,10 +1,13 @@
 // The switches, sliders and labels that follow the editor's state and the user's settings.
 
-import { barsOf, median, tempoOf } from "../beats/grid.js";
+import { barsOf, periodAt } from "../beats/grid.js";
+import { median, tempoOf } from "../beats/rules.js";
+import { sectionAt } from "../beats/sections.js";
 import { byId, clock, plural, setText } from "../dom.js";
 import { changeSetting, settingChanges, settings } from "../storage.js";
 import { attempt } from "./commands.js";
 import { setMeter } from "./fixes.js";
+import { extentOf } from "./tracking.js";
 
 const METERS = [2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12];
 
@@ -31,10 +34,42 @@ export function bindControls(editor, signal) {
   byId("workbench").addEventListener("change", ({ target }) => {
     if (target === pointed && target.matches("select, [type=range]")) target.blur();
   });
+  // A closed menu changes at each arrow or letter. These act when they change, so keys open them.
+  for (const menu of [byId("meter"), byId("person")]) {
+    menu.addEventListener("keydown", (event) => {
+      if (!/^(\S$|Arrow|Page|Home|End)/.test(event.key) || event.ctrlKey || event.metaKey) return;
+      event.preventDefault();
+      menu.showPicker?.();
+    });
+  }
+  bindAims(editor);
   byId("length").textContent = `of ${clock(editor.sound.duration)}`;
   editor.addEventListener("change", () => showState(editor), { signal });
   settingChanges.addEventListener("change", () => showSettings(editor), { signal });
   showSettings(editor);
+}
+
+/** Pointing at a row of tools lights up what they would touch. */
+function bindAims(editor) {
+  const beat = () => {
+    const [index, { shown }] = [editor.current(), editor];
+    return index < 0 ? null : [-0.4, 0.4].map((side) => shown[index].time + side * periodAt(shown, index));
+  };
+  const aims = {
+    beat,
+    selection: () => editor.passage ?? beat(),
+    passage: () => editor.passage ?? [0, editor.sound.duration],
+    section() {
+      const section = editor.sections[sectionAt(editor.sections, editor.player.time())];
+      return section && [section.start, section.end];
+    },
+  };
+  const aimAt = (target) => {
+    editor.aim = aims[target?.closest("[data-aim]")?.dataset.aim] ?? null;
+    editor.changed();
+  };
+  for (const name of ["pointerover", "focusin"]) byId("tools").addEventListener(name, ({ target }) => aimAt(target));
+  for (const name of ["pointerleave", "focusout"]) byId("tools").addEventListener(name, () => aimAt(null));
 }
 
 function showSettings(editor) {
@@ -63,18 +98,38 @@ function showState(editor) {
   setText(byId("tempo"), tempoOf(beats.slice(from, to))?.toFixed(1) ?? "–");
   setText(byId("scope"), passage ? `${plural(to - from, "beat")} selected` : "Drag over the waveform to select a passage");
   setText(byId("reach"), passage ? "Passage" : "Whole song");
+  setText(byId("moved"), passage ? "Passage" : "This beat");
   byId("deselect").hidden = !passage;
-  byId("clear").firstChild.textContent = passage ? "Clear passage" : "Clear all";
+  byId("clear").firstChild.textContent = passage ? "Clear" : "Clear all";
   const bars = barsOf(beats).filter((bar) => bar.length && bar.end > from && bar.start < to);
   // Blank where bars vary, so that any meter can be chosen to make them even.
   const even = bars.slice(1, -1).every((bar) => bar.length === bars[1].length);
   const meter = median(bars.map((bar) => bar.meter));
   byId("meter").value = even && METERS.includes(meter) ? meter : "";
   showVerdict(editor);
+  showProposal(editor);
 }
 
-function showVerdict({ beats, differences, suggestion }) {
-  if (!suggestion) return;
+function showProposal({ differences, proposal }) {
+  byId("proposal").hidden = !proposal;
+  setText(byId("rival"), !proposal ? "Model" : proposal.hidden ? "New" : "Yours");
+  if (!proposal) return;
+  const effect = differences.length ? `, which would change the song ${extentOf(differences)}` : "";
+  setText(byId("proposal").firstElementChild, `${proposal.title}${effect}.`);
+  setText(byId("accept").firstChild, proposal.verb);
+  setText(byId("compare").firstChild, proposal.hidden ? "Hear the new" : "Hear yours");
+}
+
+function showVerdict({ beats, modelDifferences: differences, doubts, suggestion }) {
+  byId("retry").hidden = !suggestion?.failure;
+  byId("next-doubt").hidden = !doubts.length;
+  setText(byId("next-doubt"), `Next doubt (${doubts.length})`);
+  if (!suggestion) {
+    byId("next-difference").hidden = byId("use-model").hidden = true;
+    setText(byId("verdict"), "The model is listening…");
+    byId("verdict").className = "";
+    return;
+  }
   const { beats: theirs, confidence, failure } = suggestion;
   const sure = confidence === null ? "" : ` · ${Math.round(100 * confidence)}% confident`;
   let verdict = `Same beats as the model${sure}`;

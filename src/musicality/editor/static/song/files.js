@@ -1,8 +1,9 @@
-// Other people's annotations, earlier versions, and downloads.
+// Other people's annotations, downloads, and the song's own name and place.
 
 import { query, request, requestJson, songLink } from "../api.js";
-import { fromColumns, toColumns } from "../beats/grid.js";
-import { byId, element, toast } from "../dom.js";
+import { toColumns } from "../beats/grid.js";
+import { byId, element, reporting, toast } from "../dom.js";
+import { refreshList } from "../list/list.js";
 
 const ANOTHER_PERSON = "/"; // No name can be this.
 const FORMAT_NAMES = {
@@ -19,18 +20,15 @@ const FORMAT_NAMES = {
   png: "Picture",
 };
 
-const reporting = (what, action) => (event) => (
-  action(event).catch((error) => toast(`${what}: ${error.message}`, { bad: true })));
-
-export function bindFiles(song, editor, saver, signal) {
+export function bindFiles(song, editor, saver) {
   bindPeople(song);
-  bindVersions(song, editor.annotation, saver, signal);
+  bindMoving(song, saver);
   byId("format").append(...Object.entries(song.formats).map(([name, suffix]) => (
     new Option(`${FORMAT_NAMES[name] ?? name} (${suffix.replace(/.*\./, ".")})`, name))));
   const button = byId("download");
   button.onclick = reporting("Cannot download", () => {
     button.disabled = true;
-    return download(song, editor.beats).finally(() => { button.disabled = false; });
+    return download(song, editor).finally(() => { button.disabled = false; });
   });
 }
 
@@ -50,29 +48,34 @@ function bindPeople({ key, people, person }) {
   });
 }
 
-function bindVersions({ key, person }, annotation, saver, signal) {
-  const select = byId("versions");
-  const refresh = async () => {
-    const { stamps } = await requestJson(`/${key}/versions${query(person)}`).catch(() => ({}));
-    if (!stamps) return;
-    const when = (stamp) => new Date(stamp / 1000).toLocaleString([], { dateStyle: "medium", timeStyle: "medium" });
-    select.replaceChildren(new Option(stamps.length ? "Go back to…" : "None yet", ""));
-    select.append(...stamps.reverse().map((stamp) => new Option(when(stamp), stamp)));
+function bindMoving({ id, key, person }, saver) {
+  // Drafts go by the song's name, so they would not follow it.
+  const saveFirst = async () => {
+    await saver.flush();
+    if (saver.status !== "saved") throw new Error("your edits are not saved yet");
   };
-  select.onchange = reporting("Cannot go back", async () => {
-    const stamp = select.value;
-    select.value = "";
-    const content = await requestJson(`/${key}/versions/${stamp}${query(person)}`);
-    annotation.edit(fromColumns(content, content.marks), { state: content.state });
-    toast("The beats are back as they were then. Undo returns.");
+  byId("rename").onclick = reporting("Not renamed", async () => {
+    const name = prompt("A new name for this song’s files", id.split("/").at(-1));
+    if (name === null) return;
+    await saveFirst();
+    const renamed = await requestJson(`/${key}/name`, { method: "PUT", json: { name } });
+    await refreshList(true);
+    location.replace(songLink(renamed.key, person));
   });
-  saver.addEventListener("change", () => saver.status === "saved" && refresh(), { signal });
-  refresh();
+  byId("remove").onclick = reporting("Not removed", async () => {
+    if (!confirm(`Move ${id} and its annotations to the bin?`)) return;
+    await saveFirst();
+    const { number } = await requestJson(`/${key}`, { method: "DELETE" });
+    const run = reporting("Not put back", () => request(`/bin/${number}`, { method: "POST" }).then(() => refreshList(true)));
+    const done = `${id} is in the folder .musicality-bin.`;
+    addEventListener("hashchange", () => toast(done, { offer: { label: "Put it back", run } }), { once: true });
+    location.replace("#");
+  });
 }
 
-async function download({ formats, id, key }, beats) {
+async function download({ formats, id, key }, { beats, sections }) {
   const format = byId("format").value;
-  const json = { ...toColumns(beats), format, numbering: byId("numbering").value };
+  const json = { ...toColumns(beats), sections, format, numbering: byId("numbering").value };
   const response = await request(`/${key}/export`, { method: "POST", json });
   const href = URL.createObjectURL(await response.blob());
   element("a", { href, download: id.split("/").at(-1) + formats[format] }).click();

@@ -2,6 +2,7 @@
 
 import { Refusal } from "../beats/edits.js";
 import { indexFrom } from "../beats/grid.js";
+import { hideToast } from "../dom.js";
 
 const ON_THE_BEAT_SECONDS = 0.002;
 
@@ -12,7 +13,7 @@ function neighbour(beats, time, direction) {
 }
 
 export function step(editor, direction, { byBar = false } = {}) {
-  const { beats, player } = editor;
+  const { shown: beats, player } = editor;
   // While it plays, the beat just heard is "here", or going back would never get past it.
   const time = player.time() - (player.playing && direction < 0 ? 0.3 : 0);
   editor.goTo(neighbour(byBar ? beats.filter((beat) => beat.position === 1) : beats, time, direction));
@@ -34,7 +35,7 @@ export function togglePlay({ player, view }) {
   else player.play();
 }
 
-/** With no passage chosen, loop the count at the playhead, or the bar, or four seconds. */
+/** With no passage chosen, loop the count at the playhead, or the bar, or four seconds. It selects nothing. */
 export function toggleLoop(editor) {
   const { beats, player, sound } = editor;
   if (player.loop) {
@@ -45,11 +46,26 @@ export function toggleLoop(editor) {
   const label = beats.some((beat) => beat.count) ? "count" : "position";
   const ones = beats.filter((beat) => beat[label] === 1);
   const next = indexFrom(ones, time + ON_THE_BEAT_SECONDS);
-  editor.passage ??= [ones[next - 1]?.time ?? time, ones[next]?.time ?? time + 4];
-  const loop = editor.passage.map((edge) => Math.max(0, Math.min(sound.duration, edge)));
+  const wanted = editor.passage ?? [ones[next - 1]?.time ?? time, ones[next]?.time ?? time + 4];
+  const loop = wanted.map((edge) => Math.max(0, Math.min(sound.duration, edge)));
   if (loop[1] - loop[0] < 0.05) throw new Refusal("That passage is too short to loop.");
   player.set({ loop });
   player.play();
+}
+
+/** Back out of one thing: a proposal, else the selection, else the loop. */
+export function backOut(editor) {
+  hideToast();
+  if (editor.proposal) editor.decide("dismiss");
+  else if (editor.passage) editor.select(null);
+  else if (editor.player.loop) editor.player.set({ loop: null });
+}
+
+/** Switch between the proposed beats and the present ones. */
+export function compare(editor) {
+  if (!editor.proposal) throw new Refusal("There is nothing to compare with. G goes to a doubt.");
+  editor.proposal.hidden = !editor.proposal.hidden;
+  editor.changed();
 }
 
 export function nextDifference(editor) {

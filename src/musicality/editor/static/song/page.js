@@ -1,7 +1,7 @@
 // Opening a song, and putting its page together. Everything ends when `signal` does.
 
 import { query, request, requestJson, songLink } from "../api.js";
-import { byId } from "../dom.js";
+import { byId, clock } from "../dom.js";
 import { songAfter } from "../list/list.js";
 import { Sound } from "../sound/sound.js";
 import { startTimeline } from "../timeline/timeline.js";
@@ -12,11 +12,14 @@ import { bindControls } from "./controls.js";
 import { bindDetails } from "./details.js";
 import { Editor } from "./editor.js";
 import { bindFiles } from "./files.js";
+import { keepPlace } from "./place.js";
 import { Saver } from "./saver.js";
 import { showStage } from "./stage.js";
 import { Tapper } from "./tapper.js";
+import { bindVersions } from "./versions.js";
 
 const UNREADABLE = 422;
+const CUT_OFF_SECONDS = 0.5; // A header's length may be out by less.
 
 /** With `afresh`, the song opens as if it had no annotation. */
 export async function openSong(key, person, signal, afresh = false) {
@@ -45,7 +48,11 @@ async function readSong(key, person, signal, afresh) {
 
 async function readSound(key, signal) {
   const response = await request(`/${key}/sound`, { signal });
-  return new Sound(new Int16Array(await response.arrayBuffer()), Number(response.headers.get("Sample-Rate")));
+  const sound = new Sound(new Int16Array(await response.arrayBuffer()), Number(response.headers.get("Sample-Rate")));
+  const declared = Number(response.headers.get("Declared-Seconds"));
+  byId("damage").hidden = sound.duration >= declared - CUT_OFF_SECONDS;
+  byId("damage").textContent = `This file is damaged or cut short: only ${clock(sound.duration)} of its ${clock(declared)} can be played.`;
+  return sound;
 }
 
 function start(song, sound, signal) {
@@ -53,23 +60,29 @@ function start(song, sound, signal) {
   const saver = new Saver(path, `draft.${song.folderKey}${path}`, song.revision);
   const annotation = new Annotation(saver.resumeDraft() ?? song.content);
   const editor = new Editor(song.key, annotation, sound);
-  signal.addEventListener("abort", () => editor.player.close());
+  keepPlace(editor, `place.${song.folderKey}/${song.key}`, signal);
+  signal.addEventListener("abort", () => editor.close());
 
   autosave(annotation, saver, signal);
-  bindCommands(editor, new Tapper(editor, signal), signal);
+  bindCommands(editor, new Tapper(editor, `taps.${song.folderKey}${path}`, signal), signal);
   bindControls(editor, signal);
   bindDetails(annotation);
-  bindFiles(song, editor, saver, signal);
+  bindFiles(song, editor, saver);
+  bindVersions(song, editor, saver.drafts, signal);
+  byId("retry").onclick = () => suggest(editor, signal);
   startTimeline(editor, (time) => showStage(editor, time), signal);
   byId("workbench").inert = false;
   suggest(editor, signal).then(() => linkNextSong(song, signal));
 }
 
 async function suggest(editor, signal) {
+  editor.suggestion = null;
+  editor.changed();
   editor.suggestion = await editor.askModel().catch((error) => ({ failure: error.message }));
   if (signal.aborted) return;
   const { beats } = editor.suggestion;
   if (editor.annotation.state === "new" && beats?.length) editor.annotation.suggest(beats);
+  editor.track();
   editor.changed();
 }
 

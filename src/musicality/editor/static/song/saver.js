@@ -1,7 +1,7 @@
 // Saving as the user works. Until the server has an edit, the browser keeps it as a draft.
 
 import { requestJson } from "../api.js";
-import { BROWSER, THIS_TAB, recall, remember } from "../storage.js";
+import { Drafts } from "./drafts.js";
 
 const DELAY_MS = 250;
 const RETRY_MS = 1000;
@@ -20,18 +20,21 @@ export class Saver extends EventTarget {
   #timer = 0;
   #sending = false;
   #closed = false;
+  #overrules = false;
 
   constructor(path, draftName, revision) {
     super();
-    Object.assign(this, { path, draftName, revision });
+    Object.assign(this, { path, revision, drafts: new Drafts(draftName, this.#writer) });
   }
 
   /** Take up the edits that a closed tab could not save, and return them; else null. */
   resumeDraft() {
-    const draft = recall(this.draftName, THIS_TAB) ?? recall(this.draftName);
+    const draft = this.drafts.toResume();
     if (!draft) return null;
     this.revision = draft.revision;
     this.save(draft.content);
+    this.#keepDraft();
+    if (this.hasDraft) draft.forget();
     return draft.content;
   }
 
@@ -56,13 +59,14 @@ export class Saver extends EventTarget {
   /** Settle a conflict in favour of this tab. The other version goes into the earlier versions. */
   async overwrite() {
     this.revision = (await requestJson(this.path)).revision;
+    this.#overrules = true;
     this.#report("saving");
     await this.flush();
   }
 
   discard() {
     this.#content = null;
-    for (const place of [BROWSER, THIS_TAB]) remember(this.draftName, null, place);
+    this.drafts.drop();
     this.#report("saved");
   }
 
@@ -75,11 +79,8 @@ export class Saver extends EventTarget {
     }, milliseconds);
   }
 
-  /** Edits that lost a conflict stay with their tab, or the tab that won would take them up. */
   #keepDraft() {
-    const place = this.status === "conflict" ? THIS_TAB : BROWSER;
-    this.hasDraft = remember(this.draftName, { revision: this.revision, content: this.#content }, place);
-    if (place === BROWSER) remember(this.draftName, null, THIS_TAB);
+    this.hasDraft = this.drafts.keep(this.revision, this.#content, this.status === "conflict");
   }
 
   async #send() {
@@ -88,23 +89,21 @@ export class Saver extends EventTarget {
     this.#keepDraft();
     if (this.status === "conflict") return;
     const serial = ++this.#serial;
-    const body = JSON.stringify({ content, revision: this.revision, writer: this.#writer, serial });
+    const body = JSON.stringify({ content, revision: this.revision, writer: this.#writer, serial, overrules: this.#overrules });
     const keepalive = new Blob([body]).size < KEEPALIVE_BYTES;
     this.#sending = true;
     try {
       const answer = await requestJson(this.path, { method: "PUT", body, keepalive, signal: AbortSignal.timeout(TIMEOUT_MS) });
       if (serial !== this.#serial) return;
       this.revision = answer.revision;
+      this.#overrules = false;
       if (content === this.#content) this.discard();
       else this.#report("saving");
     } catch (error) {
       if (serial !== this.#serial) return;
       this.#report(error.status === 409 ? "conflict" : "failed", error.message);
       if (this.status === "failed") this.#later(RETRY_MS);
-      else {
-        remember(this.draftName, null);
-        this.#keepDraft();
-      }
+      else this.#keepDraft();
     } finally {
       if (serial === this.#serial) this.#sending = false;
     }

@@ -1,10 +1,11 @@
 // The large running count.
 
-import { barAt, countLength, lastHeard, periodAt } from "../beats/grid.js";
+import { barAt, lastHeard, periodAt } from "../beats/grid.js";
+import { countLength } from "../beats/rules.js";
 import { byId, clock, element, setText } from "../dom.js";
 import { settings } from "../storage.js";
 
-export function showStage({ beats }, time) {
+export function showStage({ shown: beats }, time) {
   const index = lastHeard(beats, time);
   const sounding = index >= 0 && time - beats[index].time < 2 * periodAt(beats, index);
   const beat = sounding ? beats[index] : null;

@@ -1,10 +1,12 @@
-// Tapping along. The taps of one take replace the beats under them, as one step to undo.
+// Tapping along. A take is fitted, and shown as a proposal: it replaces nothing until accepted.
 
 import { replaceBeats } from "../beats/edits.js";
-import { periodAt, tempoOf } from "../beats/grid.js";
-import { beatsFromTaps, steadyLag } from "../beats/taps.js";
+import { periodAt } from "../beats/grid.js";
+import { settled } from "../beats/mending.js";
+import { tempoOf } from "../beats/rules.js";
+import { LEAST_TAPS, beatsFromTaps, steadyLag } from "../beats/taps.js";
 import { byId, plural, toast } from "../dom.js";
-import { changeSetting, settings } from "../storage.js";
+import { THIS_TAB, changeSetting, recall, remember, settings } from "../storage.js";
 
 const IDLE_MS = 3500;
 const NOTICEABLE_LAG_SECONDS = 0.02;
@@ -12,20 +14,26 @@ const NOTICEABLE_LAG_SECONDS = 0.02;
 export class Tapper {
   #take = null;
   #timer = 0;
+  /** The runs of beats from the takes that wait to be accepted. */
+  #waiting = [];
 
-  constructor(editor, signal) {
-    this.editor = editor;
+  /** Waiting takes are stored under `name`, so that they outlast a reload. */
+  constructor(editor, name, signal) {
+    Object.assign(this, { editor, name });
     const pad = byId("pad");
     // A click comes when the finger lifts, which is too late. Enter on the pad has no pointer.
     pad.onpointerdown = (event) => event.button === 0 && this.tap(event.timeStamp);
     pad.onkeydown = (event) => event.key === "Enter" && !event.repeat && this.tap(event.timeStamp);
-    editor.player.addEventListener("change", () => this.#finish(), { signal });
+    editor.player.addEventListener("change", () => this.finish(), { signal });
+    addEventListener("beforeunload", (event) => this.#waiting.length && event.preventDefault(), { signal });
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
-    this.#finish();
+    this.finish();
+    this.#propose(recall(name, THIS_TAB) ?? []);
   }
 
   tap(moment) {
-    const { annotation, player, sound, view } = this.editor;
+    const { player, proposal, view } = this.editor;
+    if (proposal && !this.#waiting.length) this.editor.propose(null);
     if (!player.playing) {
       view.following = true;
       player.play();
@@ -33,34 +41,69 @@ export class Tapper {
       this.#show("Tap on a 1", "then on every beat");
       return;
     }
-    const time = player.time(moment - settings.tapDelayMs);
-    const edited = this.#take && annotation.beats !== this.#take.after;
-    if (edited || time < this.#take?.times.at(-1)) this.#finish();
-    const take = this.#take ??= { times: [], before: annotation.beats, after: annotation.beats };
+    const take = this.#take ??= { times: [], loop: player.loop, earlier: this.#waiting };
     this.editor.tapping = true;
-    take.times.push(time);
-    take.beats = beatsFromTaps(take.times.map((each) => (settings.snap ? sound.snap(each) : each)), settings.tapGroup);
-    if (take.beats.length > 1) {
-      const margin = 0.6 * periodAt(take.beats, take.beats.length);
-      take.after = replaceBeats(take.before, take.beats[0].time, take.beats.at(-1).time, take.beats, margin);
-      annotation.edit(take.after, { gesture: take });
-    }
-    const { count, position } = take.beats.at(-1);
-    this.#show(count || position, tappedTempo(take.beats.slice(-16)));
+    take.times.push(player.time(moment - settings.tapDelayMs));
+    take.runs = this.#fit(take);
+    this.#propose([...take.earlier, ...take.runs]);
+    const run = take.runs.at(-1) ?? [];
+    const tempo = tempoOf(run.slice(-16));
+    const latest = run.findLast((beat) => beat.time < take.times.at(-1) + 0.15);
+    this.#show(latest ? latest.count || latest.position : take.times.length, tempo ? `${tempo.toFixed(1)} BPM` : "keep going");
     byId("pad").animate({ backgroundColor: ["#6cb6ff88", "#6cb6ff14"] }, 180);
     clearTimeout(this.#timer);
-    this.#timer = setTimeout(() => this.#finish(), IDLE_MS / player.speed);
+    this.#timer = setTimeout(() => this.finish(), IDLE_MS / player.speed);
   }
 
-  #finish() {
+  finish() {
     const take = this.#take;
     this.#take = null;
     this.editor.tapping = false;
     clearTimeout(this.#timer);
     this.#show("Tap along", matchMedia("(hover: hover)").matches ? "here or with T, starting on a 1" : "starting on a 1");
-    if (!(take?.beats.length > 1)) return;
-    const done = `Tapped ${plural(take.beats.length, "beat")} at ${tappedTempo(take.beats)}.`;
-    const lag = steadyLag(take.times, this.editor.suggestion?.beats ?? []) / this.editor.player.speed;
+    if (take && !take.runs.length) toast(`Nothing changed: a take needs ${LEAST_TAPS} steady taps or more.`);
+    this.lastTimes = take?.times ?? this.lastTimes;
+  }
+
+  #fit({ times, loop }) {
+    const { sound } = this.editor;
+    const timed = (beat) => ({ ...beat, time: Math.max(0, settings.snap ? sound.snap(beat.time) : beat.time) });
+    return beatsFromTaps(times, settings.tapGroup, loop)
+      .map((run) => run.map(timed).filter((beat, index, all) => beat.time <= sound.duration && !(beat.time <= all[index - 1]?.time)))
+      .filter((run) => run.length > 1);
+  }
+
+  #propose(runs) {
+    const { editor } = this;
+    if (!runs.length) {
+      if (this.#waiting.length) this.#wait([]);
+      if (editor.proposal?.tapped) editor.propose(null);
+      return;
+    }
+    const replaced = (beats, run) => replaceBeats(beats, run[0].time, run.at(-1).time, run, 0.6 * periodAt(run, run.length));
+    const beats = settled(editor.beats, runs.reduce(replaced, editor.beats));
+    const accept = () => {
+      editor.annotation.edit(beats);
+      this.#report(runs);
+    };
+    const close = () => {
+      this.finish();
+      this.#wait([]);
+    };
+    const dismiss = () => toast("Dropped the taps.", { offer: { label: "Bring them back", run: () => this.#propose(runs) } });
+    const title = `${plural(runs.flat().length, "tapped beat")} at ${tempoOf(runs.at(-1)).toFixed(1)} BPM`;
+    editor.propose({ beats, title, verb: "Use them", accept, close, dismiss, tapped: true });
+    this.#wait(runs);
+  }
+
+  #wait(runs) {
+    this.#waiting = runs;
+    remember(this.name, runs.length ? runs : null, THIS_TAB);
+  }
+
+  #report(runs) {
+    const done = `Tapped ${plural(runs.flat().length, "beat")}.`;
+    const lag = steadyLag(this.lastTimes ?? [], this.editor.suggestion?.beats ?? []) / this.editor.player.speed;
     if (Math.abs(lag) < NOTICEABLE_LAG_SECONDS) {
       toast(done);
       return;
@@ -74,9 +117,4 @@ export class Tapper {
     byId("pad").firstElementChild.textContent = large;
     byId("pad").lastElementChild.textContent = small;
   }
-}
-
-function tappedTempo(beats) {
-  const tempo = tempoOf(beats);
-  return tempo ? `${tempo.toFixed(1)} BPM` : "keep going";
 }

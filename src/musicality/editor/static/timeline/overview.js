@@ -1,6 +1,6 @@
 // The strip that shows the whole song. Pressing or dragging in it goes there.
 
-import { Surface, colours } from "./surface.js";
+import { DIFFERENCE_COLOURS, Surface, colours } from "./surface.js";
 
 export class Overview {
   #waveform = new Surface(document.createElement("canvas"));
@@ -22,7 +22,7 @@ export class Overview {
   }
 
   paint(time) {
-    const { surface, editor: { differences, passage, sound, view } } = this;
+    const { surface, editor: { aim, differences, doubts, passage, sections, sound, view } } = this;
     surface.fit();
     const { width, height } = surface;
     if (!width) return;
@@ -34,8 +34,11 @@ export class Overview {
     surface.box(`${colours.card}b0`, 0, 0, Math.max(0, view.start * scale), height);
     surface.box(`${colours.card}b0`, view.end * scale, 0, width, height);
     band(`${colours.text}14`, view.start, view.end, 0, height);
+    for (const { start } of sections) surface.line(colours.good, start * scale, 0, height);
+    for (const { start, end } of doubts) band(colours.bar, start, end, 0, 3);
+    if (aim?.()) band(`${colours.text}26`, ...aim(), 0, height);
     if (passage) band(colours.accent, ...passage, 0, 3);
-    for (const { start, end, kind } of differences) band(kind === "time" ? colours.bad : colours.bar, start, end, height - 3, 3);
+    for (const { start, end, kind } of differences) band(DIFFERENCE_COLOURS[kind], start, end, height - 3, 3);
     surface.line(colours.text, time * scale, 0, height, 1.5);
   }
 }

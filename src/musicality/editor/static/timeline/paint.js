@@ -1,28 +1,38 @@
-// Draws what is in view: time, bars, beats over the waveform, counts, and the model's beats.
+// Draws what is in view: time, sections, bars, beats over the waveform, counts, and the model's beats.
 
 import { EIGHT, barsOf, indexFrom, lastHeard, periodAt } from "../beats/grid.js";
+import { countBreaks } from "../beats/mending.js";
 import { clock } from "../dom.js";
-import { colours } from "./surface.js";
+import { DIFFERENCE_COLOURS, colours } from "./surface.js";
 
 /** Heights in pixels; the waveform has the rest. `.lane-names` in song.css has the same. */
-export const LANES = { ruler: 22, bars: 24, beats: 32, counts: 30, model: 40 };
+const LANES = { ruler: 22, sections: 24, bars: 24, beats: 32, counts: 30, model: 40 };
 
 const RULER_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800];
 const BADGE = 22;
 
+/** The top of each lane, from the highest. */
+function tops(height) {
+  const bars = LANES.ruler + LANES.sections;
+  const [beats, model] = [bars + LANES.bars, height - LANES.model];
+  return { ruler: 0, sections: LANES.ruler, bars, beats, wave: beats + LANES.beats, counts: model - LANES.counts, model };
+}
+
+export const laneAt = (y, height) => Object.entries(tops(height)).findLast(([, top]) => top <= y)?.[0] ?? "ruler";
+
 export function paint(surface, editor, time) {
-  const { beats, view } = editor;
-  const y = { bars: LANES.ruler, beats: LANES.ruler + LANES.bars, model: surface.height - LANES.model };
-  Object.assign(y, { wave: y.beats + LANES.beats, counts: y.model - LANES.counts });
+  const { shown: beats, view } = editor;
+  const y = tops(surface.height);
   surface.clear();
   surface.box(colours.card, 0, 0, surface.width, LANES.ruler);
   surface.box(colours.card, 0, y.model, surface.width, LANES.model);
-  if (editor.passage) {
-    const [left, right] = editor.passage.map((edge) => view.x(edge));
-    surface.box(`${colours.accent}22`, left, LANES.ruler, right - left, y.model - LANES.ruler);
-    surface.box(`${colours.accent}${editor.player.loop ? "55" : "33"}`, left, 0, right - left, LANES.ruler);
-  }
+  const band = (colour, [start, end], top, height) => surface.box(colour, view.x(start), top, view.x(end) - view.x(start), height);
+  if (editor.passage) band(`${colours.accent}26`, editor.passage, 0, y.model);
+  if (editor.player.loop) band(`${colours.good}55`, editor.player.loop, 0, LANES.ruler);
+  if (editor.aim?.()) band(`${colours.text}1f`, editor.aim(), y.bars, y.model - y.bars);
+  for (const { start, end } of editor.doubts) band(colours.bar, [start, end], 0, 3);
   paintRuler(surface, view);
+  paintSections(surface, view, editor, y);
   surface.waveform(editor.sound, view.start, view.pixelsPerSecond, y.wave + 2, y.counts - 4);
   paintBars(surface, view, beats, y);
   paintBeatLines(surface, view, beats, y);
@@ -51,6 +61,19 @@ function paintRuler(surface, view) {
     const x = view.x(tick * step);
     surface.line(colours.hover, x, 6, LANES.ruler);
     surface.text(colours.muted, clock(tick * step, step < 1 ? 1 : 0), x + 7, 12, { size: 11, weight: 400, align: "left" });
+  }
+}
+
+/** Paler while they are the model's. */
+function paintSections(surface, view, { annotation, sections }, y) {
+  const own = annotation.sections.length > 0;
+  for (const { start, end, label } of sections.filter((each) => each.end > view.start && each.start < view.end)) {
+    const [left, right] = [view.x(start), view.x(end)];
+    surface.box(`${colours.good}${own ? "33" : "1a"}`, left, y.sections + 3, Math.max(1, right - left - 2), LANES.sections - 4);
+    surface.line(colours.good, left, y.sections + 3, y.bars - 1, 3);
+    const x = Math.max(left, 0) + 8;
+    const text = label.slice(0, Math.max(0, (right - x) / 7));
+    surface.text(own ? colours.text : colours.muted, text, x, y.sections + 13, { align: "left" });
   }
 }
 
@@ -97,12 +120,13 @@ function paintCounts(surface, view, beats, y) {
   let { from, to, spacing } = visible(view, beats);
   const continues = (index) => beats[index - 1]?.count > 0 && beats[index]?.count > beats[index - 1].count;
   while (continues(from)) from -= 1;
+  const breaks = countBreaks(beats);
   const lead = Math.min(BADGE / 2, spacing / 2);
   for (let start = from, end; start < to; start = end) {
     for (end = start + 1; continues(end);) end += 1;
     if (!beats[start].count) continue;
     const [left, right] = [view.x(beats[start].time) - lead, view.x(endOf(beats, end)) - lead];
-    surface.box(`${colours.count}26`, left, y.counts, Math.max(1, right - left - 4), LANES.counts - 6, 6);
+    surface.box(breaks.includes(beats[end]?.time) ? `${colours.bad}44` : `${colours.count}26`, left, y.counts, Math.max(1, right - left - 4), LANES.counts - 6, 6);
     for (const { time, count } of beats.slice(start, end)) {
       const x = view.x(time);
       if (count === 1) surface.box(colours.count, left, y.counts, Math.max(1, 2 * lead), LANES.counts - 6, 6);
@@ -111,18 +135,18 @@ function paintCounts(surface, view, beats, y) {
   }
 }
 
-function paintModel(surface, view, { differences, suggestion }, y) {
+function paintModel(surface, view, { differences, rival }, y) {
   for (const { start, end, kind } of differences) {
     if (end < view.start || start > view.end) continue;
-    const colour = kind === "time" ? colours.bad : colours.bar;
+    const colour = DIFFERENCE_COLOURS[kind];
     const [left, width] = [view.x(start), Math.max(2, (end - start) * view.pixelsPerSecond)];
     surface.box(`${colour}26`, left, y.model, width, LANES.model);
     surface.box(colour, left, y.model, width, 2);
   }
-  const beats = suggestion?.beats ?? [];
+  const beats = rival ?? [];
   const { from, to, spacing } = visible(view, beats);
-  for (const { time, position } of beats.slice(from, to)) {
-    const colour = position === 1 ? colours.bar : colours.muted;
+  for (const { time, position, count } of beats.slice(from, to)) {
+    const colour = count === 1 ? colours.count : position === 1 ? colours.bar : colours.muted;
     if (spacing > (position === 1 ? 1.5 : 7)) surface.line(colour, view.x(time), y.model + 5, y.model + 16, position === 1 ? 2 : 1);
     if (position && spacing > (position === 1 ? 5 : 13)) surface.text(colour, position, view.x(time), y.model + 27, { size: 11.5 });
   }

@@ -1,47 +1,62 @@
 // Mouse, pen and fingers on the timeline.
 
-import { moveBeats } from "../beats/edits.js";
 import { nearest, periodAt } from "../beats/grid.js";
 import { attempt } from "../song/commands.js";
-import { addBeat } from "../song/fixes.js";
-import { LANES } from "./paint.js";
+import { addBeat, dragBeat } from "../song/fixes.js";
+import * as sections from "../song/sections.js";
+import { laneAt } from "./paint.js";
 
 const DRAG_PIXELS = 4;
-const BEATS_TOP = LANES.ruler + LANES.bars;
+const EDGE_PIXELS = 24; // A drag this near the view's edge scrolls it.
+const DOUBLE_CLICK_MS = 500;
 
+/** Returns {frame()}, to call before each drawing. It says whether the view must stand still. */
 export function bindPointer(canvas, editor) {
   const { view } = editor;
   const pressed = new Map();
   let drag = null;
+  let presses = [];
 
   canvas.onpointerdown = (event) => {
     if (event.button) return;
     document.activeElement?.blur();
     canvas.setPointerCapture(event.pointerId);
     pressed.set(event.pointerId, event.offsetX);
-    const index = beatUnder(event, editor);
-    const time = editor.beats[index]?.time ?? view.time(event.offsetX);
-    drag = pressed.size > 1 ? null : { x: event.offsetX, time, move: dragging(event, index, editor) };
+    const press = pressAt(event, editor);
+    presses = [presses.at(-1), press];
+    drag = pressed.size > 1 ? null : { press, x: press.x };
   };
   canvas.onpointermove = (event) => {
     if (!pressed.has(event.pointerId)) {
-      canvas.style.cursor = isMovable(beatUnder(event, editor), editor) ? "ew-resize" : "text";
+      const { handle, boundary } = pressAt(event, editor);
+      canvas.style.cursor = handle || boundary >= 0 ? "ew-resize" : "text";
       return;
     }
     const before = [...pressed.values()];
     pressed.set(event.pointerId, event.offsetX);
     if (pressed.size === 2) pinch(view, before, [...pressed.values()]);
-    else if (drag && (drag.moved ||= Math.abs(event.offsetX - drag.x) > DRAG_PIXELS)) drag.move(event.offsetX);
+    if (!drag) return;
+    drag.x = event.offsetX;
+    if (!drag.action && Math.abs(drag.x - drag.press.x) > DRAG_PIXELS) {
+      drag.action = { move() {} };
+      attempt(() => { drag.action = dragging(drag.press, editor); });
+    }
+    attempt(() => drag.action?.move(drag.x));
   };
   canvas.onpointerup = canvas.onpointercancel = (event) => {
     pressed.delete(event.pointerId);
-    if (drag && !drag.moved && event.type === "pointerup") editor.goTo(drag.time);
-    else if (editor.player.loop && editor.player.loop !== editor.passage) editor.select(editor.passage);
+    if (drag?.action) attempt(() => drag.action.end?.());
+    else if (drag && event.type === "pointerup") {
+      view.following = true;
+      editor.player.seek(editor.shown[drag.press.beat]?.time ?? drag.press.time);
+    }
     drag = null;
   };
-  canvas.ondblclick = (event) => {
-    const time = view.time(event.offsetX);
-    if (beatUnder(event, editor) < 0 && time >= 0 && time <= view.duration) attempt(() => addBeat(editor, time));
+  canvas.ondblclick = () => {
+    // What the user aimed at was under the first of the two presses.
+    const { beat, lane, time } = presses[0] ?? presses[1];
+    if (lane === "sections") attempt(() => sections.rename(editor, time));
+    else if (["beats", "wave"].includes(lane) && beat < 0 && time >= 0 && time <= view.duration) attempt(() => addBeat(editor, time));
   };
   canvas.addEventListener("wheel", (event) => {
     event.preventDefault();
@@ -54,48 +69,55 @@ export function bindPointer(canvas, editor) {
     view.scrollTo(view.time(pixels));
   }, { passive: false });
 
-  return { isDown: () => pressed.size > 0 };
+  return {
+    frame() {
+      const beyond = drag && Math.min(0, drag.x - EDGE_PIXELS) + Math.max(0, drag.x - view.width + EDGE_PIXELS);
+      if (beyond && drag.action?.scrolls) {
+        view.scrollTo(view.time(beyond / 2));
+        attempt(() => drag.action.move(drag.x));
+      }
+      return pressed.size > 0 || performance.now() - presses.at(-1)?.moment < DOUBLE_CLICK_MS;
+    },
+  };
 }
 
-function beatUnder({ offsetX, offsetY, pointerType, target }, { beats, view }) {
-  if (offsetY < BEATS_TOP || offsetY > target.clientHeight - LANES.model) return -1;
-  const reach = pointerType === "touch" ? 18 : offsetY < BEATS_TOP + LANES.beats ? 12 : 6;
-  return nearest(beats, view.time(offsetX), reach / view.pixelsPerSecond);
+/** What is under the pointer: a `beat`, perhaps by its `handle`, or the `boundary` that starts a section. */
+function pressAt({ offsetX: x, offsetY, pointerType, target, timeStamp }, { sections: all, shown, view }) {
+  const [lane, time, byFinger] = [laneAt(offsetY, target.clientHeight), view.time(x), pointerType === "touch"];
+  const reach = (byFinger ? 18 : lane === "beats" ? 12 : 6) / view.pixelsPerSecond;
+  const beat = ["beats", "wave", "counts"].includes(lane) ? nearest(shown, time, reach) : -1;
+  // Zoomed far out, every press is on some beat, and a drag means a selection.
+  const handle = lane === "beats" && beat >= 0 && periodAt(shown, beat) * view.pixelsPerSecond > 24;
+  const boundary = lane === "sections" ? all.findIndex(({ start }) => Math.abs(start - time) <= reach) : -1;
+  return { x, time, lane, beat, handle, boundary, byFinger, moment: timeStamp };
 }
 
-/** Zoomed far out, every press is on some beat, and a drag means a selection. */
-function isMovable(index, { beats, view }) {
-  return index >= 0 && periodAt(beats, index) * view.pixelsPerSecond > 20;
-}
-
-/** What a drag from this press does, as a function of the pointer's x. */
-function dragging(event, index, editor) {
-  const { annotation, beats, player, view } = editor;
-  const [startX, startView, startTime] = [event.offsetX, view.start, view.time(event.offsetX)];
-  const byFinger = event.pointerType === "touch";
+/** What a drag from a press does: {move(x)}, perhaps with `end()`, and whether it `scrolls` at the edges. */
+function dragging(press, editor) {
+  const { beats, player, view } = editor;
   // A finger mostly means to scroll, so it moves only a beat that it has tapped first.
-  if (isMovable(index, editor) && (!byFinger || (!player.playing && player.time() === beats[index].time))) {
-    const gesture = {};
-    return (x) => {
-      annotation.edit(moveBeats(beats, index, index + 1, view.time(x) - startTime, view.duration), { gesture });
-      if (!player.playing) player.seek(editor.beats[index].time);
-    };
+  if (press.handle && (!press.byFinger || (!player.playing && player.time() === beats[press.beat]?.time))) {
+    const { move, end } = dragBeat(editor, press.beat);
+    return { move: (x) => move(view.time(x) - press.time), end };
   }
-  if (byFinger && event.offsetY >= BEATS_TOP) {
-    return (x) => {
-      view.following = false;
-      view.scrollTo(startView + (startX - x) / view.pixelsPerSecond);
-    };
+  if (press.boundary >= 0) {
+    const gesture = {};
+    return { move: (x) => sections.move(editor, press.boundary, view.time(x), gesture), scrolls: true };
+  }
+  if (press.byFinger && press.lane !== "ruler") {
+    view.following = false;
+    return { move: (x) => view.scrollTo(press.time - x / view.pixelsPerSecond) };
   }
   const edge = (time) => {
     const snapped = beats[nearest(beats, time, 10 / view.pixelsPerSecond)]?.time ?? time;
     return Math.max(0, Math.min(view.duration, snapped));
   };
-  return (x) => {
-    const [start, end] = [edge(startTime), edge(view.time(x))].sort((a, b) => a - b);
+  const move = (x) => {
+    const [start, end] = [edge(press.time), edge(view.time(x))].sort((a, b) => a - b);
     editor.passage = end - start > 0.05 ? [start, end] : null;
     editor.changed();
   };
+  return { move, end: () => editor.select(editor.passage), scrolls: true };
 }
 
 function pinch(view, [a, b], [c, d]) {

@@ -1,9 +1,12 @@
 // A canvas that is drawn on in CSS pixels and stays sharp, in the style sheet's colours.
 
 const style = getComputedStyle(document.documentElement);
-const NAMES = ["well", "card", "raised", "hover", "line", "text", "muted", "wave", "bass", "accent", "bar", "count", "bad"];
+const NAMES = ["well", "card", "raised", "hover", "line", "text", "muted", "wave", "bass", "accent", "bar", "count", "bad", "good"];
 
 export const colours = Object.fromEntries(NAMES.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
+
+/** For each kind of difference between two sets of beats. */
+export const DIFFERENCE_COLOURS = { time: colours.bad, bar: colours.bar, count: colours.count };
 
 export class Surface {
   constructor(canvas) {

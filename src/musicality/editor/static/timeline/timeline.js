@@ -23,7 +23,7 @@ export function startTimeline(editor, onFrame, signal) {
       drawn = "";
     }
     const time = player.time();
-    if (player.playing && !pointer.isDown()) view.follow(time, player.loop);
+    if (!pointer.frame() && player.playing) view.follow(time, player.loop);
     const showing = [time, view.start, view.pixelsPerSecond].join();
     if (showing === drawn) return;
     drawn = showing;

@@ -1,0 +1,59 @@
+// The user's edits to sections. They leave the beats, and whether those are checked, as they are.
+
+import { Refusal } from "../beats/edits.js";
+import { nearest } from "../beats/grid.js";
+import { joinToPrevious, moveStart, sectionAt, startSection } from "../beats/sections.js";
+import { clock, toast } from "../dom.js";
+
+function apply(editor, sections, done, gesture = null) {
+  editor.mustBeFree();
+  editor.annotation.edit(editor.beats, { state: editor.annotation.state, sections, gesture });
+  toast(done);
+}
+
+function thisSection(editor, time = editor.player.time()) {
+  const index = sectionAt(editor.sections, time);
+  if (index < 0) throw new Refusal("There is no section here. Start one with B.");
+  return index;
+}
+
+/** Sections start on bar lines, where there are any near. */
+function barLine({ beats }, time) {
+  const downbeats = beats.filter((beat) => beat.position === 1);
+  return Math.max(0, downbeats[nearest(downbeats, time, 4)]?.time ?? time);
+}
+
+export function start(editor) {
+  const time = barLine(editor, editor.player.time());
+  apply(editor, startSection(editor.sections, time, editor.sound.duration), `A section starts at ${clock(time, 1)}.`);
+}
+
+export function move(editor, index, to, gesture = null) {
+  const [sections, time] = [editor.sections, barLine(editor, to)];
+  if (time === sections[index].start) return;
+  apply(editor, moveStart(sections, index, time), `${sections[index].label} starts at ${clock(time, 1)}.`, gesture);
+}
+
+export function moveNearest(editor) {
+  const time = editor.player.time();
+  const index = nearest(editor.sections.map((section) => ({ time: section.start })), time);
+  move(editor, index < 0 ? thisSection(editor) : index, time);
+}
+
+export function rename(editor, time) {
+  editor.mustBeFree();
+  const [sections, index] = [editor.sections, thisSection(editor, time)];
+  const label = prompt("Name of this section", sections[index].label)?.replace(/\s+/g, " ").trim();
+  if (label && label !== sections[index].label) apply(editor, sections.with(index, { ...sections[index], label }), `Renamed to ${label}.`);
+}
+
+export function join(editor) {
+  apply(editor, joinToPrevious(editor.sections, thisSection(editor)), "Joined to the section before.");
+}
+
+export function loop(editor) {
+  const { start: from, end } = editor.sections[thisSection(editor)];
+  editor.view.following = true;
+  editor.player.set({ loop: [Math.max(0, from), Math.min(end, editor.sound.duration)] });
+  editor.player.play();
+}

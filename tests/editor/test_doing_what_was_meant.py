@@ -1,0 +1,151 @@
+"""An edit changes what the person meant it to, and nothing else."""
+
+import numpy as np
+import pytest
+from editor.driving import SONG, button, drag, point, press, ready, saved, tap_at
+from editor.support import BEATS, TRUTH
+from playwright.sync_api import expect
+
+from musicality.datasets import save_annotation
+
+
+@pytest.mark.parametrize("lane", ["wave", "counts"])
+def test_a_drag_from_a_beat_line_selects(song, folder, lane):
+    drag(song, 2, 4, lane)
+    expect(song.locator("#scope")).to_have_text("4 beats selected")
+    expect(button(song, "Undo")).to_be_disabled()
+
+
+@pytest.mark.parametrize("remove", ["key", "button", "button with a selection"])
+def test_a_loop_selects_nothing_and_deleting_a_beat_deletes_one(song, folder, remove):
+    press(song, "ArrowRight " * 3 + "l Space l")
+    if remove == "key":
+        press(song, "Delete")
+    else:
+        if "selection" in remove:
+            drag(song, 5, 7)
+        button(song, "Delete").click()
+    assert len(saved(song, folder).read().beats) == 32
+
+
+def test_pointing_at_a_tool_lights_up_what_it_would_touch(song):
+    press(song, "ArrowRight " * 3)
+    lit = []
+    for name in ("Delete", "Double", None, "Double", "Later"):
+        button(song, name).hover() if name else drag(song, 5, 7)
+        lit.append(song.evaluate("editor.aim?.()"))
+    assert lit == [[1.3, 1.7], [0, 17], None, [5, 7], [5, 7]]
+
+
+@pytest.mark.parametrize("playing", [False, True])
+def test_a_double_click_adds_a_beat_under_the_pointer(song, folder, playing):
+    song.evaluate("editor.view.scrollTo(8.86 - editor.view.span)")
+    if playing:
+        press(song, "Space")
+    song.mouse.move(*point(song, 8.75))
+    for clicks in (1, 2):
+        song.mouse.down(click_count=clicks)
+        song.mouse.up(click_count=clicks)
+        song.wait_for_timeout(120)
+    beats = saved(song, folder).read().beats
+    assert np.abs(beats - 8.75).min() < 0.02
+
+
+def test_bars_of_three_in_a_passage_get_counts_that_go_with_them(song, folder):
+    drag(song, 3, 6)
+    press(song, "3")
+    expect(song.locator("#toast")).to_contain_text("The count now restarts early at")
+    rhythm = saved(song, folder).read()
+    assert rhythm.positions[1:11].tolist() == [1, 2, 3, 4, 1, 2, 3, 1, 2, 3]
+    assert rhythm.counts[1:11].tolist() == [1, 2, 3, 4, 1, 2, 3, 4, 5, 6]
+
+
+def test_a_1_of_the_count_in_mid_song_leaves_the_first_half(open_tab, address, folder, model):
+    model.suggest = lambda audio, hints=None: TRUTH
+    save_annotation(folder, "song", TRUTH)
+    tab = ready(open_tab(address + SONG))
+    tab.mouse.click(*point(tab, 7))
+    press(tab, "8")
+    expect(tab.locator("#toast")).to_contain_text("restarts early at 0:07.0")
+    expect(tab.locator("#verdict")).to_have_text("Differs from the model in 1 place")
+    counts = saved(tab, folder).read().counts.tolist()
+    assert counts[:21] == [*TRUTH.counts[:13], *range(1, 9)]
+    press(tab, "y")
+    assert saved(tab, folder).read().counts[1:6].tolist() == [5, 6, 7, 8, 1]
+
+
+@pytest.mark.parametrize(
+    "taps",
+    [
+        [2, 2.5, 3.5, 4, 4.5, 5, 5.5],
+        [2, 2.5, 3, 3.22, 3.5, 4, 4.5, 5, 5.5],
+        [2, 2.47, 3.03, 3.45, 4.02, 4.5, 4.97, 5.52],
+    ],
+    ids=["a miss", "a stumble", "unsteady"],
+)
+def test_taps_are_fitted_and_shown_before_they_replace_anything(song, folder, taps):
+    tap_at(song, taps)
+    expect(song.locator("#proposal")).to_contain_text("8 tapped beats at 120")
+    assert saved(song, folder).read() == TRUTH
+    song.on("dialog", lambda dialog: dialog.accept())
+    song.reload()
+    press(ready(song), "y")
+    rhythm = saved(song, folder).read()
+    assert rhythm.beats == pytest.approx(BEATS, abs=0.005)
+    assert rhythm.counts[3:11].tolist() == [*range(1, 9)]
+
+
+def test_early_taps_round_a_loop_number_it_once(song, folder):
+    song.get_by_label("Snap to the audio").uncheck()
+    press(song, "ArrowRight " * 3 + "l")
+    tap_at(song, [1 + (0.5 * step - 0.035) % 4 for step in range(8, 21)])
+    press(song, "y")
+    rhythm = saved(song, folder).read()
+    assert rhythm.beats[1:10] == pytest.approx([*(BEATS[1:9] - 0.035), 5], abs=0.002)
+    assert (rhythm.positions == TRUTH.positions).all()
+    assert (rhythm.counts == TRUTH.counts).all()
+
+
+def test_two_stray_taps_change_nothing(song, folder):
+    tap_at(song, [2.2, 5.1])
+    press(song, "Space y")
+    expect(song.locator("#toast")).to_contain_text("Nothing changed")
+    expect(button(song, "Undo")).to_be_disabled()
+
+
+def test_a_menu_keeps_its_keys_and_the_delay_passes_on_the_rest(song):
+    song.get_by_label("Speed").focus()
+    press(song, "5")
+    expect(song.get_by_label("Speed")).to_have_value("0.5")
+    song.get_by_label("Meter").focus()
+    press(song, "ArrowDown Escape")
+    song.get_by_label("Delay").dblclick()
+    press(song, "3 5")
+    expect(button(song, "Undo")).to_be_disabled()
+    press(song, "Space")
+    expect(button(song, "Pause")).to_be_visible()
+    song.reload()
+    expect(song.get_by_label("Delay")).to_have_value("35")
+
+
+def test_a_reload_keeps_the_place_the_loop_and_the_speed(song):
+    press(song, "ArrowRight " * 27 + "s + l Space")
+    place = "[editor.player.time(), editor.player.speed, ...editor.player.loop, editor.view.start]"
+    before = song.evaluate(place)
+    song.reload()
+    assert ready(song).evaluate(place) == pytest.approx(before)
+    assert before[1:4] == [0.85, 13, pytest.approx(17, abs=0.01)]
+
+
+def test_a_selection_dragged_to_the_edge_scrolls(song):
+    song.mouse.move(*point(song, 2))
+    song.mouse.down()
+    song.mouse.move(1095, point(song, 2)[1], steps=3)
+    expect(song.locator("#scope")).to_have_text("30 beats selected")
+
+
+def test_beats_move_earlier_though_the_first_is_at_0(open_tab, address, folder):
+    save_annotation(folder, "song", TRUTH.replace(beats=BEATS - 0.5))
+    tab = ready(open_tab(address + SONG))
+    press(tab, "Control+a , ,")
+    assert saved(tab, folder).read().beats == pytest.approx([0, *(BEATS[1:] - 0.51)])

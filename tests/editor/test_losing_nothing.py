@@ -1,0 +1,157 @@
+"""Work that a person has done in the page is never lost."""
+
+import pytest
+from editor.driving import SONG, answer, button, press, ready, saved
+from editor.support import BEATS, TRUTH, files_in, write_song
+from playwright.sync_api import expect
+
+from musicality.datasets import open_dataset, save_annotation
+from musicality.rhythm import Rhythm
+
+
+def test_details_can_be_typed(song, folder):
+    typed = {"Annotator": "Zoe D", "Artist": "Band 18", "Tags": "salsa, live", "Notes": "x d h 3"}
+    for label, text in typed.items():
+        song.get_by_label(label, exact=True).click()
+        song.keyboard.type(text)
+    track = saved(song, folder)
+    assert (track.meta.annotator, track.meta.artist) == ("Zoe D", "Band 18")
+    assert (track.meta.tags, track.meta.notes, track.read()) == (
+        ("salsa", "live"),
+        "x d h 3",
+        TRUTH,
+    )
+
+
+def test_one_tabs_save_leaves_anothers_draft(song, open_tab, address, folder):
+    other = ready(open_tab(address + SONG))
+    song.route("**/api/**", lambda route: route.abort())
+    press(song, "o")
+    expect(song.get_by_role("alert")).to_contain_text("kept in this browser")
+    press(other, "Delete")
+    assert len(saved(other, folder).read().beats) == 32
+    song.close()
+
+    again = ready(open_tab(address + SONG))
+    button(again, "Keep mine").click()
+    assert saved(again, folder).read().beats == pytest.approx(BEATS + 0.25)
+    button(again, "Earlier versions").click()
+    expect(again.locator("#version-rows button").first).to_contain_text("32 beats")
+    expect(again.locator("#version-rows button").first).to_contain_text("replaced in a conflict")
+
+
+@pytest.mark.parametrize("new_tab", [False, True])
+def test_edits_that_lost_a_conflict_can_be_saved_later(song, open_tab, address, folder, new_tab):
+    save_annotation(folder, "song", Rhythm(BEATS[:9]))
+    press(song, "o")
+    banner = song.get_by_role("alert")
+    expect(banner).to_contain_text("Conflict")
+    below, toast = banner.bounding_box(), song.locator("#toast").bounding_box()
+    assert toast["y"] > below["y"] + below["height"]
+    song.get_by_label("All songs").click()
+    expect(song.locator("#toast")).to_contain_text("Open it again")
+    if new_tab:
+        song.close()
+        song = ready(open_tab(address + SONG))
+        button(song, "Show them").click()
+        press(song, "y")
+    else:
+        song.get_by_role("link", name="song").click()
+        button(song, "Keep mine").click()
+    assert saved(song, folder).read().beats == pytest.approx(BEATS + 0.25)
+    song.reload()
+    expect(ready(song).locator("#left-over")).to_be_hidden()
+
+
+def test_escape_asks_before_it_discards_a_recording(open_tab, address, folder):
+    tab, questions = open_tab(address), []
+    tab.on("dialog", lambda dialog: (questions.append(dialog.message), dialog.dismiss()))
+    button(tab, "Record").click()
+    expect(tab.locator("#recorded")).to_have_text("0:01")
+    press(tab, "Escape Escape Escape")
+    button(tab, "Stop and save").click()
+    expect(tab.locator("#title")).to_contain_text("Recording")
+    assert (len(questions), len(files_in(folder / "tracks"))) == (3, 1)
+
+
+def test_a_song_cannot_be_checked_while_the_model_listens_or_after_it_fails(
+    open_tab, address, folder
+):
+    tab, held = open_tab(address), []
+    tab.route("**/suggestion", lambda route: held.append(route))
+    tab.get_by_role("link", name="song").click()
+    expect(tab.locator("#checked")).to_have_text("Mark as checked")
+    for keys in ("c", "a"):
+        press(tab, keys)
+        expect(tab.locator("#toast")).to_contain_text("still listening")
+    held[0].fulfill(status=500, body="out of memory")
+    expect(tab.locator("#verdict")).to_have_text("No suggestion: out of memory")
+    tab.locator("#checked").click()
+    expect(tab.locator("#toast")).to_contain_text("There are no beats")
+    expect(tab.locator("#save-status")).to_have_text("Not annotated yet")
+
+    tab.unroute("**/suggestion")
+    button(tab, "Try again").click()
+    track = saved(tab, folder)
+    assert (len(track.read().beats), track.meta.state) == (33, "suggested")
+
+
+def test_a_version_is_described_and_previewed_before_it_is_restored(song, folder):
+    for _ in range(2):
+        press(song, "Delete")
+        edited = saved(song, folder).read()
+    button(song, "Earlier versions").click()
+    rows = song.locator("#version-rows small")
+    expect(rows).to_contain_text(["32 beats · 120.0 BPM · bars of 4 · checked", "33 beats"])
+    press(song, "ArrowDown Enter")
+    expect(song.locator("#proposal")).to_contain_text("would change the song from 0:00 to 0:01")
+    assert song.evaluate("editor.player.beatsToClick().length") == 33
+    press(song, "d")
+    expect(song.locator("#toast")).to_contain_text("Accept the proposed beats first")
+    assert saved(song, folder).read() == edited
+    button(song, "Restore it").click()
+    assert saved(song, folder).read() == TRUTH
+
+
+def test_a_song_is_renamed_binned_and_put_back(song, folder):
+    audio = (folder / "song.wav").read_bytes()
+    press(song, "Delete")
+    answer(song, "Tango")
+    button(song, "Rename song").click()
+    expect(song.locator("#title")).to_have_text("Tango")
+    answer(ready(song))
+    button(song, "Move to the bin").click()
+    expect(song.locator("#nothing")).to_contain_text("No songs yet")
+    assert [file.read_bytes() for file in folder.glob(".musicality-bin/*/*.wav")] == [audio]
+    button(song, "Put it back Y").click()
+    expect(song.locator("#rows strong")).to_have_text("Tango")
+    assert len(open_dataset(folder).tracks[0].read().beats) == 32
+
+
+@pytest.mark.filterwarnings("ignore:.*cut short")
+def test_a_cut_off_file_is_said_to_be(open_tab, address, folder):
+    (folder / "song.wav").unlink()
+    whole = write_song(folder / "song.mp3", rate=44_100).read_bytes()
+    tab = ready(open_tab(address + SONG))
+    expect(tab.locator("#damage")).to_be_hidden()
+    (folder / "song.mp3").write_bytes(whole[: len(whole) // 2])
+    tab.reload()
+    expect(tab.locator("#damage")).to_contain_text("only 0:08 of its 0:17")
+
+
+def test_a_dropped_folder_is_added_and_a_failure_stays_in_view(open_tab, address, folder, tmp_path):
+    for number in range(40):
+        (folder / f"take {number}.wav").touch()
+    write_song(tmp_path / "album" / "disc 1" / "one.wav", [0.5])
+    for name in ("cover.jpg", "broken.mp3"):
+        (tmp_path / "album" / name).write_text("not a sound")
+    tab = open_tab(address)
+    tab.locator("#rows a").nth(40).scroll_into_view_if_needed()
+    browser = tab.context.new_cdp_session(tab)
+    data = {"items": [], "files": [str(tmp_path / "album")], "dragOperationsMask": 1}
+    for step in ("dragEnter", "dragOver", "drop"):
+        browser.send("Input.dispatchDragEvent", {"type": step, "x": 300, "y": 300, "data": data})
+    expect(tab.locator("#rows a")).to_have_count(42)
+    expect(tab.locator("#uploads li")).to_contain_text(["broken.mp3: not an audio file"])
+    expect(tab.locator("#uploads li")).to_be_in_viewport()
+    assert files_in(folder / "tracks") == {"one.wav"}
