@@ -98,7 +98,7 @@ function showState(editor) {
   setText(byId("tempo"), tempoOf(beats.slice(from, to))?.toFixed(1) ?? "–");
   setText(byId("scope"), passage ? `${plural(to - from, "beat")} selected` : "Drag over the waveform to select a passage");
   setText(byId("reach"), passage ? "Passage" : "Whole song");
-  setText(byId("moved"), passage ? "Passage" : "This beat");
+  setText(byId("moved"), passage ? "Move them" : "Move beat");
   byId("deselect").hidden = !passage;
   byId("clear").firstChild.textContent = passage ? "Clear" : "Clear all";
   const bars = barsOf(beats).filter((bar) => bar.length && bar.end > from && bar.start < to);

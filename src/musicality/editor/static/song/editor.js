@@ -19,7 +19,8 @@ export class Editor extends EventTarget {
   suggestion = null;
   /** The model's answer under the annotation's hints, with its `doubts`. */
   tracked = null;
-  lastDoubt = null;
+  /** The doubts that the user has been taken to, the latest last. */
+  doubtsSeen = [];
   /**
    * Other beats on trial, which change nothing until accepted: {beats, title, verb, accept()}, and
    * perhaps `dismiss()`, and `close()` for either outcome. `hidden` while the user compares.

@@ -14,6 +14,7 @@ const NOTICEABLE_LAG_SECONDS = 0.02;
 export class Tapper {
   #take = null;
   #timer = 0;
+  #lastTimes = [];
   /** The runs of beats from the takes that wait to be accepted. */
   #waiting = [];
 
@@ -25,6 +26,8 @@ export class Tapper {
     pad.onpointerdown = (event) => event.button === 0 && this.tap(event.timeStamp);
     pad.onkeydown = (event) => event.key === "Enter" && !event.repeat && this.tap(event.timeStamp);
     editor.player.addEventListener("change", () => this.finish(), { signal });
+    // The model's first beats may arrive in the middle of a take.
+    editor.annotation.addEventListener("change", () => this.#propose(this.#waiting), { signal });
     addEventListener("beforeunload", (event) => this.#waiting.length && event.preventDefault(), { signal });
     signal.addEventListener("abort", () => clearTimeout(this.#timer));
     this.finish();
@@ -62,7 +65,7 @@ export class Tapper {
     clearTimeout(this.#timer);
     this.#show("Tap along", matchMedia("(hover: hover)").matches ? "here or with T, starting on a 1" : "starting on a 1");
     if (take && !take.runs.length) toast(`Nothing changed: a take needs ${LEAST_TAPS} steady taps or more.`);
-    this.lastTimes = take?.times ?? this.lastTimes;
+    this.#lastTimes = take?.times ?? this.#lastTimes;
   }
 
   #fit({ times, loop }) {
@@ -103,7 +106,7 @@ export class Tapper {
 
   #report(runs) {
     const done = `Tapped ${plural(runs.flat().length, "beat")}.`;
-    const lag = steadyLag(this.lastTimes ?? [], this.editor.suggestion?.beats ?? []) / this.editor.player.speed;
+    const lag = steadyLag(this.#lastTimes, this.editor.suggestion?.beats ?? []) / this.editor.player.speed;
     if (Math.abs(lag) < NOTICEABLE_LAG_SECONDS) {
       toast(done);
       return;

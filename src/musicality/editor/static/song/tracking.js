@@ -53,8 +53,13 @@ export function nextDoubt(editor) {
   const { doubts, proposal } = editor;
   if (!proposal?.doubt) editor.mustBeFree();
   if (!doubts.length) throw new Refusal("The tracker has no doubts left.");
-  const index = (doubts.indexOf(editor.lastDoubt) + 1) % doubts.length;
-  const doubt = editor.lastDoubt = doubts[index];
+  // Each new hint brings a new list, in which the same doubts may have moved a little.
+  const isSeen = ({ start, end, kind }) => editor.doubtsSeen.some((seen) => (
+    seen.kind === kind && seen.start < (start + end) / 2 && (start + end) / 2 < seen.end));
+  if (doubts.every(isSeen)) editor.doubtsSeen = [];
+  const index = doubts.findIndex((each) => !isSeen(each));
+  const doubt = doubts[index];
+  editor.doubtsSeen.push(doubt);
   editor.propose(null);
   editor.goTo(doubt.start);
   const title = `Doubt ${index + 1} of ${doubts.length}: ${DOUBTS[doubt.kind] ?? doubt.kind}`;
@@ -66,7 +71,7 @@ async function offerOtherReading(editor, doubt, title) {
   const { beats: before, hints: given } = annotation;
   const hints = joinedHints(given, doubt.hints);
   const [old, other] = await Promise.all([given, hints].map((each) => editor.askModel(allHints(before, each))));
-  if (editor.lastDoubt !== doubt || annotation.beats !== before || editor.proposal || editor.closed) return;
+  if (editor.doubtsSeen.at(-1) !== doubt || annotation.beats !== before || editor.proposal || editor.closed) return;
   const passages = differences(other.beats, old.beats).filter(({ start, end }) => start < doubt.end && doubt.start < end);
   const beats = settled(before, withTracked(before, other.beats, passages, fixesIn(before, old.beats), given.beats));
   if (!differences(beats, before).length) {
