@@ -146,7 +146,9 @@ def test_a_dropped_folder_is_added_and_a_failure_stays_in_view(open_tab, address
     for name in ("cover.jpg", "broken.mp3"):
         (tmp_path / "album" / name).write_text("not a sound")
     tab = open_tab(address)
-    tab.locator("#rows a").nth(40).scroll_into_view_if_needed()
+    expect(tab.locator("#rows a")).to_have_count(41)
+    press(tab, "End")
+    expect(tab.locator("#folder")).not_to_be_in_viewport()
     browser = tab.context.new_cdp_session(tab)
     data = {"items": [], "files": [str(tmp_path / "album")], "dragOperationsMask": 1}
     for step in ("dragEnter", "dragOver", "drop"):
