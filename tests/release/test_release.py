@@ -1,0 +1,139 @@
+"""What was written against release e430eba, or stored by it, still works."""
+
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from release import interface
+
+from musicality import Activations, Rhythm, Tracker, read_beats
+from musicality.audio import write_audio
+from musicality.batch import track_library
+from musicality.cli import main
+from musicality.datasets import Meta, open_dataset
+from musicality.demo import groove
+
+RELEASE = Path(__file__).with_name("e430eba")
+TEMPI = (100, 110, 120)
+# Each format now has a default of its own, and for a Rekordbox grid it is still this one.
+NEW_DEFAULTS = {("musicality.formats.write_beats", "max_error"): "None"}
+
+
+def stored(name):
+    return json.loads((RELEASE / name).read_text("utf-8"))
+
+
+def run(line):
+    result = CliRunner().invoke(main, line, catch_exceptions=False)
+    assert result.exit_code == 0, result.output
+    return result.stdout
+
+
+def lost_keys(old, new, path=""):
+    if isinstance(old, dict) and isinstance(new, dict):
+        inner = (lost_keys(old[key], new[key], f"{path}/{key}") for key in old.keys() & new.keys())
+        return {f"{path}/{key}" for key in old.keys() - new.keys()}.union(*inner)
+    return set()
+
+
+@pytest.fixture
+def copy(tmp_path, monkeypatch):
+    """The test runs in a copy of the stored files, with the dataset's audio."""
+    shutil.copytree(RELEASE, tmp_path, dirs_exist_ok=True)
+    monkeypatch.chdir(tmp_path)
+    for bpm in TEMPI:
+        write_audio(f"dataset/tracks/{bpm}.wav", [(groove(bpm=bpm, bars=4)[0][None], 22_050)])
+
+
+def test_every_name_takes_the_arguments_that_it_took():
+    now = interface.names()
+    for name, old in stored("interface.json")["names"].items():
+        assert name in now
+        new = {parameter: (kind, default) for parameter, kind, default in now[name] or ()}
+        for place, (parameter, kind, default) in enumerate(old or ()):
+            default = NEW_DEFAULTS.get((name, parameter), default)
+            assert new.pop(parameter, None) == (kind, default), f"{name}({parameter})"
+            assert kind != "POSITIONAL_OR_KEYWORD" or now[name][place][0] == parameter, name
+        assert "required" not in [d for kind, d in new.values() if "VAR" not in kind], name
+
+
+def test_every_command_takes_the_options_that_it_took():
+    now = interface.options()
+    for command, old in stored("interface.json")["options"].items():
+        for flag, was in old.items():
+            new = now[command].pop(flag)
+            assert new["is_flag"] == was["is_flag"] and new["required"] <= was["required"], flag
+            assert not new["choices"] or set(was["choices"]) <= set(new["choices"]), flag
+        assert not any(new["required"] for new in now[command].values()), command
+
+
+@pytest.mark.parametrize("name", ["song.json", "song.jams"])
+def test_json_and_jams(name):
+    old = stored("song.json")
+    expected = Rhythm(old["beats"], old["positions"], old["counts"], old["confidence"])
+    assert read_beats(RELEASE / name) == Rhythm.from_dict(old) == expected
+    assert expected.counts.any() and not lost_keys(old, expected.to_dict())
+
+
+def test_activations_decode_to_their_beats(tracker):
+    rhythm = tracker.decode(Activations.load(RELEASE / "song.npz"))
+    assert rhythm.beats == pytest.approx(stored("song.json")["beats"], abs=0.03)
+
+
+def test_a_model_gives_the_curve_that_it_gave_and_tracks():
+    tracker = Tracker(RELEASE / "tiny.onnx")
+    activations = tracker.activations(groove(bpm=120, bars=4)[0], 22_050)
+    np.testing.assert_allclose(activations.beat[:100], stored("tiny.curve.json"), atol=1e-3)
+    assert isinstance(tracker.decode(activations), Rhythm)
+
+
+def test_a_model_can_be_fine_tuned(copy):
+    settings = "start_from=tiny.onnx steps=1 batch_size=2 clip_seconds=4 learning_rate=1e-6"
+    run("train dataset -o tuned.onnx " + " ".join(f"--set {each}" for each in settings.split()))
+    curve = Tracker("tuned.onnx").activations("dataset/tracks/120.wav").beat[:100]
+    np.testing.assert_allclose(curve, stored("tiny.curve.json"), atol=0.01)
+
+
+def test_a_dataset_with_its_metadata_people_and_splits(copy):
+    for bpm, track in zip(TEMPI, open_dataset("dataset").tracks, strict=True):
+        assert track.meta == Meta(artist=f"Band {bpm}", tags=("rock",), extra={"year": 1999})
+        assert track.read().tempo == pytest.approx(bpm)
+        assert track.read().counts.tolist() == [*range(1, 9)] * 2
+    assert open_dataset("dataset", person="ana").tracks[-1].meta.state == "suggested"
+    parts = stored("dataset/splits.json")["parts"]
+    run("data split dataset")
+    for part, ids in parts.items():
+        assert [track.id for track in open_dataset("dataset", split=part).tracks] == ids
+
+
+def test_a_library_knows_its_own_results_from_edited_ones(copy):
+    Path("library/110.beats").write_text("1.0\t1\n")
+    outcomes = track_library("dataset/tracks", "library", summary="new.json")
+    assert [outcome.status for outcome in outcomes] == ["tracked", "kept", "tracked"]
+    assert Path("library/110.beats").read_text() == "1.0\t1\n"
+    old, new = stored("summary.json"), json.loads(Path("new.json").read_text())
+    assert new["version"] == old["version"]
+    assert not lost_keys(old, new) | lost_keys(old["files"][0], new["files"][0])
+    track_library("dataset/tracks", "library", summary="new.csv")
+    was, now = (
+        next(csv.reader(Path(n).read_text().splitlines())) for n in ("summary.csv", "new.csv")
+    )
+    assert now[: len(was)] == was
+
+
+def test_evaluate_gives_the_scores_and_keys_that_it_gave(copy):
+    old, new = stored("evaluate.json"), json.loads(run("evaluate dataset library --json"))
+    assert new["version"] == old["version"] and not lost_keys(old, new)
+    was, now = (result["systems"]["library"]["mean"] for result in (old, new))
+    assert {name: now[name] for name in was} == pytest.approx(was)
+
+
+def test_calibrate_gives_the_keys_that_it_gave(copy):
+    old = stored("calibrate.json")
+    new = json.loads(run("calibrate dataset --model tiny.onnx --json"))
+    assert (new["version"], new["tracks"]) == (old["version"], old["tracks"])
+    assert not lost_keys(old, new)
