@@ -14,11 +14,15 @@ from musicality.datasets.meta import Meta
 from musicality.datasets.settings import SETTINGS_FILE
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.errors import MusicalityError, require_extra
+from musicality.formats import read_beats
 from musicality.rhythm import Rhythm
 
 # mirdata's loaders give the same things different names.
 _BEATS = ("beats", "beat")
 _AUDIO = ("audio_path", "audio_mic_path", "audio_stm_path")
+_UNUSABLE = {"filosax": "it marks only downbeats and chord changes, and not the beats between"}
+# mirdata numbers these sets' pickups from 1, so we read the bar and fraction in their own files.
+_IN_BAR_FRACTIONS = ("dagstuhl_choirset",)
 
 
 def import_mirdata(
@@ -31,20 +35,22 @@ def import_mirdata(
     link: bool = False,
 ) -> Iterator[str | None]:
     """Add the tracks that have beats to `folder`. Yields, for each, why it failed or `None`."""
-    source = _initialize(name, home, version)
+    if name in _UNUSABLE:
+        raise MusicalityError(f"{name}: cannot be imported: {_UNUSABLE[name]}")
+    source = _initialize(name, home, version, has_index=index is not None)
     if index is not None:
         source.index_path = str(index)
     ids, load = _recordings(source)
     _write_credit(source, folder)
     for id in ids:
         try:
-            if _add(load(id), re.sub(r'^\.|[/\\:*?"<>|]', "_", id), folder, link):
+            if _add(name, load(id), re.sub(r'^\.|[/\\:*?"<>|]', "_", id), folder, link):
                 yield None
         except Exception as error:  # Each loader fails in its own way on a bad or missing file.
             yield f"{name} track {id}: {' '.join(str(error).split())}"
 
 
-def _initialize(name: str, home: Path, version: str) -> Any:
+def _initialize(name: str, home: Path, version: str, has_index: bool) -> Any:
     require_extra("datasets", "mirdata")
     import mirdata
 
@@ -54,6 +60,14 @@ def _initialize(name: str, home: Path, version: str) -> Any:
         return mirdata.initialize(name, data_home=str(home), version=version)
     except (ValueError, ImportError) as error:
         raise MusicalityError(f"{name}: {error}") from error
+    except KeyError as error:  # In mirdata 1.0, simac's default version has no entry.
+        if not has_index:
+            raise MusicalityError(
+                f"mirdata has no index of {name} {error}: give --index"
+            ) from error
+        source = mirdata.initialize(name, data_home=str(home), version="test")
+        source.version = str(error.args[0])
+        return source
 
 
 def _recordings(source: Any) -> tuple[list[str], Callable[[str], Any]]:
@@ -84,7 +98,7 @@ def _write_credit(source: Any, folder: Path) -> None:
     write_stored(folder / SETTINGS_FILE, {**settings, "sources": sources})
 
 
-def _add(track: Any, id: str, folder: Path, link: bool) -> bool:
+def _add(dataset: str, track: Any, id: str, folder: Path, link: bool) -> bool:
     beats = next(getattr(track, name) for name in _BEATS if hasattr(type(track), name))
     if beats is None:
         return False
@@ -93,7 +107,11 @@ def _add(track: Any, id: str, folder: Path, link: bool) -> bool:
         song=_text(track, "title"),
         tags=tuple(filter(None, [_text(track, "genre")])),
     )
-    add_annotation(folder, id, _rhythm(beats), meta)
+    if dataset in _IN_BAR_FRACTIONS:
+        rhythm = read_beats(track.beat_path, column="bar-fraction")
+    else:
+        rhythm = _rhythm(beats)
+    add_annotation(folder, id, rhythm, meta)
     audio = Path(_text(track, *_AUDIO))
     if audio.is_file():  # Many datasets are handed out without their audio.
         add_audio(folder, id, audio, link=link)
@@ -111,7 +129,7 @@ def _text(track: Any, *names: str) -> str:
     for name in names:
         try:
             value = getattr(track, name)
-        except (AttributeError, OSError):  # No such field, or no metadata file in this copy.
+        except (AttributeError, OSError, KeyError):  # This copy's metadata does not say.
             continue
         if isinstance(value, str):
             return value
