@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+import musicality
 from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.demo import groove
@@ -43,9 +44,10 @@ class Rig:
         self.processes = []
 
     def start(self, module, *args, **environment):
+        search_path = os.pathsep.join([str(self.folder), str(Path(musicality.__file__).parents[1])])
         process = subprocess.Popen(
             [sys.executable, "-m", module, *map(str, args)],
-            env={**os.environ, "PYTHONPATH": str(self.folder), **environment},
+            env={**os.environ, "PYTHONPATH": search_path, **environment},
             stdout=subprocess.DEVNULL,
             stderr=(self.folder / f"stderr-{len(self.processes)}").open("w"),
             start_new_session=True,

@@ -64,6 +64,15 @@ def test_a_cluster_that_loses_a_worker_and_then_its_scheduler(songs, rig, monkey
     assert list(Path("again").glob("*.beats"))
 
 
+def test_a_lost_scheduler_gets_one_line(songs, rig):
+    address, scheduler, _ = start_cluster(rig)
+    run = rig.start("musicality", "track", songs("gate.wav"), "-o", "out", "--scheduler", address)
+    rig.worker_at_gate()
+    scheduler.kill()
+    assert run.wait(120) == 1
+    assert rig.stderr(run) == f"Error: {address}: lost the scheduler; run again to carry on\n"
+
+
 @pytest.mark.parametrize("scheme", ["tcp", "tls"])
 def test_no_scheduler_at_the_address(songs, rig, scheme):
     with socket.socket() as unused:

@@ -30,12 +30,26 @@ def test_a_stopped_run_resumes(songs, rig, stop):
     assert run.wait(120) == (1 if stop == signal.SIGINT else -stop)
     rig.until(lambda: has_ended(worker))
     assert "Traceback" not in rig.stderr(run)
-    assert [path.name for path in Path("out").glob("[!.]*")] == ["a.beats"]
+    assert {path.stem for path in Path("out").glob("[!.]*")} == {"a"}
     rig.open_gate()
     statuses = [outcome.status for outcome in track_library("music", "out")]
     assert statuses == ["up-to-date", "tracked", "tracked"]
     assert list(results().values()) == [results()["a"]] * 3
     assert not Path("out/.musicality/work").exists()
+
+
+def test_a_second_run_on_one_folder_waits_and_mixes_nothing(songs, rig):
+    songs("a.wav", "b gate.wav")
+    songs("a.wav", "c.wav", folder="other", bpm=100)
+    first = rig.start("musicality", "track", "music", "-o", "out")
+    rig.worker_at_gate()
+    second = rig.start("musicality", "track", "other", "-o", "out")
+    rig.until(lambda: "another run is writing here" in rig.stderr(second))
+    assert set(results()) == {"a"}
+    rig.open_gate()
+    assert (first.wait(120), second.wait(120)) == (0, 1)
+    assert "a.beats holds the result for" in rig.stderr(second)
+    assert results()["a"] == results()["b gate"] != results()["c"]
 
 
 def test_a_worker_killed_from_outside_costs_no_file(songs, rig):

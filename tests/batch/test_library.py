@@ -7,8 +7,8 @@ from xml.etree import ElementTree
 import pytest
 
 from musicality import Hints, MusicalityError, read_beats
-from musicality.batch import store, track_library
-from musicality.batch.inputs import find_inputs
+from musicality.batch import track_library
+from musicality.batch.inputs import find_inputs, named
 from musicality.network.model import DEFAULT_MODEL
 
 pytestmark = pytest.mark.usefixtures("no_processes")
@@ -33,7 +33,8 @@ def statuses(paths="music", **options):
 )
 def test_output_names(songs, files, given, stems):
     songs(*files, folder=".")
-    assert [each.stem for each in find_inputs(map(Path, given))[0]] == stems
+    inputs = named(find_inputs(map(Path, given)).inputs, lambda stem: set())
+    assert [each.stem for each in inputs] == stems
 
 
 def test_inputs_with_alike_folders_too_are_both_kept(songs):
@@ -59,7 +60,7 @@ def test_a_folder_without_audio_and_a_missing_path_fail_alone(songs):
 def test_a_second_run_tracks_nothing_and_gives_the_same_summary(songs, monkeypatch):
     seen = []
     track_library(songs("a.wav", "b.wav"), "out", summary="first.json")
-    monkeypatch.delattr("musicality.model.Model.forward")
+    monkeypatch.delattr("musicality.network.model.Model.forward")
     stamp = Path("out/a.beats").stat().st_mtime_ns
     track_library("music", "out", summary="second.json", progress=lambda *args: seen.append(args))
     first, second = (
@@ -138,7 +139,7 @@ def test_a_stop_between_the_record_and_the_file_is_not_taken_for_an_edit(songs, 
 
     track_library(songs("a.wav"), "out")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(store.shutil, "move", stop)
+        patch.setattr(shutil, "move", stop)
         track_library("music", "out", hints=Hints(meter=5))
     assert statuses(hints=Hints(meter=5)) == ["tracked"]
     assert read_beats("out/a.beats").positions.max() == 5
@@ -146,8 +147,8 @@ def test_a_stop_between_the_record_and_the_file_is_not_taken_for_an_edit(songs, 
 
 def test_a_record_from_a_newer_release_is_refused(songs):
     track_library(songs("a.wav"), "out")
-    [record] = Path("out").rglob("*.record")
-    record.write_text('{"version": 2}')
+    for record in Path("out").rglob("*.record"):
+        record.write_text('{"version": 2}')
     assert "version 2" in track_library("music", "out")[0].error
     assert statuses(overwrite=True) == ["tracked"]
 

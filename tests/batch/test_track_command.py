@@ -48,7 +48,7 @@ def test_one_file_imports_nothing_slow(song):
 def test_every_format_is_the_same_in_a_folder_as_on_standard_output(song, track, format):
     assert track(song, "-o", "out", "--format", format, "--offset", 0.01).exit_code == 0
     written = Path("out", song.stem + FORMATS[format].suffix).read_bytes()
-    assert len(written) > 100
+    assert len(written) > 100 or format == "sections"
     if format != "png":  # Slow to draw twice.
         assert written == track(song, "--format", format, "--offset", 0.01).stdout_bytes
 
@@ -73,7 +73,7 @@ def test_hints_apply_to_saved_activations_without_the_network(
     expected = musicality.track(song, hints=hints)
     assert expected != musicality.track(song)
     assert track(song, "-o", "out", "--save-activations").exit_code == 0
-    monkeypatch.delattr("musicality.model.Model.forward")
+    monkeypatch.delattr("musicality.network.model.Model.forward")
     result = json.loads(track(f"out/{song.stem}.npz", "-f", "json", *flags).stdout)
     assert result["beats"] == pytest.approx(expected.beats, abs=1e-3)
     assert result["positions"] == expected.positions.tolist()
@@ -105,7 +105,10 @@ def test_meters(song, track):
         "",
         "music",
         "music/a.wav music/b.wav",
-        "music/a.wav --summary s.csv",
+        "music/a.wav -f json -f csv",
+        "music -o out -f csv -f sonic-visualiser",
+        "music -o out --playlist check.txt",
+        "music -o out --beat 1.5",
         "music/a.wav --save-activations",
         "music/a.wav --format mp4",
         "music/a.wav --bpm 0",

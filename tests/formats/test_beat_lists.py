@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 
@@ -225,3 +226,34 @@ print(*{"av", "mido", "defusedxml", "matplotlib", "onnxruntime", "scipy"} & set(
         [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, check=True
     )
     assert run.stdout.split() == []
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "0.5\t1.0\t\n1.0\t1.5\t\n",
+        "0.5\t1.0\n1.0\t1.5\n",
+        "0.500000\t2.000000\t\r\n1.000000\t3.000000\t\r\n",
+    ],
+)
+def test_the_ends_of_regions_with_no_text_are_not_positions(read, content):
+    assert read(content, "a.txt") == Rhythm([0.5, 1.0])
+
+
+def test_asaps_labels(read):
+    labels = ["b,,-2", "db,3/4", "b", "b", "db,4/4,3", "bR", "db"]
+    content = "".join(f"{n}.5\t{n}.5\t{label}\n" for n, label in enumerate(labels))
+    assert read(content, "a.txt").positions.tolist() == [3, 1, 2, 3, 1, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("labels", "positions"),
+    [("012301", "123412"), ("230123", "341234"), ("001231", "001231"), ("123400123", "123400123")],
+)
+def test_bars_counted_from_zero_but_not_beats_outside_a_bar(read, labels, positions):
+    rows = [{"time": n + 0.5, "value": int(label)} for n, label in enumerate(labels)]
+    jams = json.dumps({"annotations": [{"namespace": "beat", "data": rows}]})
+    listed = "".join(f"{row['time']}\t{row['value']}\n" for row in rows)
+    for content, name in ((jams, "a.jams"), (listed, "a.beats")):
+        assert read(content, name).positions.tolist() == list(map(int, positions))
+        assert read(content, name, column="positions").positions.tolist() == list(map(int, labels))

@@ -79,6 +79,12 @@ def test_a_collection_is_updated_by_name_without_the_audio(convert, library):
     assert [track.tempos[0].Inizio for track in RekordboxXml("copy.xml").get_tracks()] == [0.3] * 3
 
 
+def test_several_formats_go_into_a_folder(convert, library):
+    assert convert("grids/b.beats out -f json -f csv").exit_code == 0
+    assert read_beats("out/b.csv").counts.tolist() == read_beats("out/b.json").counts.tolist()
+    assert read_beats("out/b.csv").counts.max() == 8
+
+
 @pytest.mark.parametrize("format", ["midi", "click-wav"])
 def test_a_folder_becomes_a_folder(convert, library, format):
     assert convert(f"grids out --format {format} --audio music").exit_code == 0

@@ -1,5 +1,6 @@
 import os
 import unicodedata
+import warnings
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -12,6 +13,7 @@ from pyrekordbox import RekordboxXml
 
 from musicality import MusicalityError, MusicalityWarning, Rhythm, read_beats
 from musicality.formats import write_beats, write_rekordbox
+from musicality.formats.rekordbox_xml import path_of
 
 COLLECTION = """<?xml version="1.0" encoding="UTF-8"?>
 <DJ_PLAYLISTS Version="1.0.0">
@@ -205,6 +207,68 @@ def test_a_new_song_is_added_and_a_doubtful_one_left_out(tmp_path, collection, s
     assert "cannot tell which track" in failures[Path("/x/intro.mp3")]
     tracks = RekordboxXml(tmp_path / "copy.xml").get_tracks()
     assert [(t.TrackID, len(t.tempos)) for t in tracks] == [(7, 2), (8, 1), (9, 0), (3, 0), (10, 1)]
+
+
+def test_added_songs_join_a_playlist(tmp_path, collection, steady):
+    with pytest.warns(MusicalityWarning):
+        write_rekordbox({"/new.mp3": steady}, tmp_path / "copy.xml", collection=collection)
+    xml = RekordboxXml(tmp_path / "copy.xml")
+    assert [xml.get_playlist(name).get_tracks() for name in ("musicality", "Friday")] == [[10], [7]]
+
+
+def test_corrected_and_locked_grids_stay_unless_asked(tmp_path, collection):
+    def regrid(bpm, overwrite=False):
+        songs = dict.fromkeys(["Café 100%.mp3", "x/A/intro.mp3"], in_four([60 / bpm] * 8))
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always")
+            write_rekordbox(songs, copy, collection=collection, overwrite=overwrite)
+        tracks = RekordboxXml(copy).get_tracks()[:2]
+        return [track.tempos[0].Bpm for track in tracks], " ".join(str(w.message) for w in caught)
+
+    def export(old="", new=""):
+        """As Rekordbox would after importing the copy: without our comment."""
+        text = ElementTree.tostring(ElementTree.parse(copy).getroot(), encoding="unicode")
+        collection.write_text(text.replace(old, new), encoding="utf-8")
+
+    copy = tmp_path / "copy.xml"
+    tempi, said = regrid(100)
+    assert tempi == [60, 100] and "several markers" in said
+    assert regrid(110)[0] == [60, 110]  # The copy was never imported.
+    export()
+    assert regrid(120)[0] == [60, 120]
+    export('Bpm="120.00"', 'Bpm="120.50"')
+    tempi, said = regrid(130)
+    assert tempi == [60, 120.5] and "changed since the last run" in said
+    assert regrid(130)[0] == [60, 120.5]
+    assert regrid(130, overwrite=True) == ([130, 130], "")
+    export("Friday", "Locked")
+    tempi, said = regrid(140)
+    assert tempi == [130, 140] and "playlist 'locked'" in said
+
+
+@pytest.mark.parametrize("bpm", [87.5, 127.345, 174])
+@pytest.mark.parametrize("start", [0, 0.0004, 0.37])
+def test_even_beats_have_one_marker_with_no_minus_sign(tmp_path, tempos, bpm, start):
+    assert len(tempos(in_four([60 / bpm] * 1000, start=start))) == 1
+    assert 'Inizio="-' not in (tmp_path / "grid.xml").read_text()
+
+
+def test_a_track_with_no_total_time(tmp_path, read, make_song):
+    content = COLLECTION.replace('Name="Intro" TotalTime="2"', 'Name="Intro"')
+    with pytest.raises(MusicalityError, match=r"no TotalTime.*--duration"):
+        read(content, "a.xml", track=8)
+    assert len(read(content, "a.xml", track=8, duration=3.1).beats) == 4
+    make_song(tmp_path / "intro.mp3", seconds=4)
+    assert len(read(content, "a.xml", track=8).beats) == 5
+
+
+@pytest.mark.parametrize(
+    "location", ["file://localhost//nas/music/a.mp3", "file://nas/music/a.mp3"]
+)
+def test_a_network_path_keeps_its_slashes(tmp_path, steady, location):
+    assert path_of(ElementTree.Element("TRACK", Location=location)) == "//nas/music/a.mp3"
+    write_beats(steady, tmp_path / "a.xml", audio="//nas/music/a.mp3")
+    assert 'Location="file://localhost//nas/music/a.mp3"' in (tmp_path / "a.xml").read_text()
 
 
 def test_the_users_own_export_is_never_overwritten(collection, steady):

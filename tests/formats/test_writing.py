@@ -1,6 +1,8 @@
 import csv
 import io
+import json
 
+import av
 import mir_eval
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from formats.rhythms import in_four, performances, quick
 from hypothesis import given
 
 from musicality import MusicalityError, Rhythm, read_beats
+from musicality.audio import write_audio
 from musicality.formats import FORMATS, format_rhythm, write_beats
 from musicality.formats.spreadsheet import csv_text
 
@@ -92,3 +95,39 @@ def test_text_stays_text_in_a_spreadsheet():
     assert next(csv.reader(io.StringIO(csv_text([row])))) == [
         *["'=1+1", "' @x", "'-a", "'\t+b", 'a,"b"\nc', "東京", "-1.5", "-2.0", ""]
     ]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "title"),
+    [("a.mka", "pcm_s16le", "a"), ("a.ogg", "libopus", "Stereo")],
+)
+def test_a_streams_title_is_the_songs_only_in_ogg(tmp_path, steady, name, codec, title):
+    with av.open(tmp_path / name, "w") as container:
+        stream = container.add_stream(codec, 48000, layout="mono")
+        stream.metadata["title"] = "Stereo"
+        frame = av.AudioFrame.from_ndarray(np.zeros((1, 9600), np.int16), "s16", "mono")
+        frame.sample_rate, frame.pts = 48000, 0
+        container.mux([*stream.encode(frame), *stream.encode(None)])
+    document = json.loads(format_rhythm(steady, "jams", audio=tmp_path / name))
+    assert document["file_metadata"]["title"] == title
+
+
+def test_a_click_track_keeps_the_songs_tags(tmp_path, steady):
+    tags = {"title": "Poema & 東京", "artist": "Canaro", "album": "1935"}
+    silence = [(np.zeros((1, 22050), np.float32), 22050)]
+    write_audio(tmp_path / "a.flac", silence, tags=tags | {"replaygain_track_gain": "3 dB"})
+    write_beats(steady, tmp_path / "a.mp3", audio=tmp_path / "a.flac")
+    with av.open(tmp_path / "a.mp3") as container:
+        assert {k: v for k, v in container.metadata.items() if k != "encoder"} == tags
+
+
+@pytest.mark.parametrize("name", FORMATS)
+def test_a_format_declares_the_options_that_change_it(tmp_path, make_song, name):
+    spec, song = FORMATS[name], make_song(tmp_path / "a.wav", seconds=4)
+    rhythm = in_four(np.linspace(0.6, 0.4, 15)).replace(counts=np.arange(16) % 8 + 1)
+    plain = format_rhythm(rhythm, name, audio=song)
+    for option, value in (("numbering", "counts"), ("max_error", 0.09)):
+        changed = format_rhythm(rhythm, name, audio=song, **{option: value}) != plain
+        assert changed == (option in spec.takes)
+    recounted = rhythm.replace(counts=rhythm.positions)
+    assert (format_rhythm(recounted, name, audio=song) != plain) == spec.carries_counts

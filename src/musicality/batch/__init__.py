@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from musicality.batch.library import track_library
-    from musicality.batch.outcome import Outcome
+    from musicality.batch.report import Outcome
 
 __all__ = ["Outcome", "track_library"]
 
 # Imported on first use, so that workers and the one-file command start without them.
-_HOMES = {"Outcome": "outcome", "track_library": "library"}
+_HOMES = {"Outcome": "report", "track_library": "library"}
 
 
 def __getattr__(name: str) -> Any:

@@ -3,13 +3,14 @@
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
+from contextlib import suppress
 from functools import partial
 from queue import Empty, SimpleQueue
 
 from distributed import Client, Future, KilledWorker
 from distributed.comm.addressing import get_address_host_port
 
-from musicality.batch.job import Answer, Answers, Job, run_job
+from musicality.batch.job import Answer, Answers, SongJob, run_job
 from musicality.errors import InvalidValueError, MusicalityError, warn
 
 # One running and one waiting: no thread idles, and a long library does not flood the scheduler.
@@ -17,15 +18,27 @@ _TASKS_PER_THREAD = 2
 _POLL_SECONDS = 2
 
 
-def run_on_cluster(jobs: Sequence[Job], address: str, *, one_at_a_time: bool = False) -> Answers:
+def run_on_cluster(
+    jobs: Sequence[SongJob], address: str, *, one_at_a_time: bool = False
+) -> Answers:
     """Dask itself retries a job whose worker dies, and gives it up only after several deaths."""
     client = _connect(address)
     try:
         yield from _run(client, deque(jobs), one_at_a_time)
-    except (OSError, CancelledError) as error:
-        raise MusicalityError(f"{address}: lost the scheduler; run again to carry on") from error
+    except Exception as error:
+        # Dask's error depends on what the client was doing when the connection broke.
+        if isinstance(error, OSError | CancelledError) or not _is_connected(client):
+            message = f"{address}: lost the scheduler; run again to carry on"
+            raise MusicalityError(message) from error
+        raise
     finally:
-        client.close()
+        with suppress(OSError, CancelledError):
+            client.close()
+
+
+def _is_connected(client: Client) -> bool:
+    stream = client.scheduler_comm
+    return client.status == "running" and stream is not None and not stream.closed()
 
 
 class _Client(Client):
@@ -51,12 +64,12 @@ def _connect(address: str) -> Client:
         raise MusicalityError(f"{address}: cannot reach a Dask scheduler: {cause}") from error
 
 
-def _run(client: Client, waiting: deque[Job], one_at_a_time: bool) -> Answers:
-    in_flight: dict[Future[Answer], Job] = {}
+def _run(client: Client, waiting: deque[SongJob], one_at_a_time: bool) -> Answers:
+    in_flight: dict[Future[Answer], SongJob] = {}
     ended: SimpleQueue[Future[Answer]] = SimpleQueue()
     had_workers = True
     while waiting or in_flight:
-        if client.status != "running":
+        if not _is_connected(client):
             raise CancelledError
         threads = sum(client.nthreads().values())
         if had_workers and not threads:

@@ -1,63 +1,91 @@
-"""The one Rekordbox XML file of a whole library.
+"""The one file of a whole library, in a format that holds many songs.
 
 Each song's beats are kept as a private JSON result, so that a run resumes like any other.
 """
 
 import shutil
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from musicality.batch.outcome import Outcome
-from musicality.batch.run import kept_message
-from musicality.batch.source import is_saved_activations
-from musicality.batch.store import PRIVATE, Record, Store
+from musicality.batch.folder import OutputFolder, Provenance
+from musicality.batch.inputs import Input
+from musicality.batch.job import check_source
+from musicality.batch.report import Outcome
+from musicality.batch.run import grid_name, kept_message
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import same_file
-from musicality.formats import read_beats
-from musicality.formats.collection import write_rekordbox
-
-NAME = "rekordbox.xml"
-GRIDS_PREFIX = f"{PRIVATE}/grids/"
+from musicality.formats import FORMATS, read_beats
+from musicality.formats.collection import Merged, Merging, write_collection
+from musicality.formats.options import WriteOptions
+from musicality.rhythm import Rhythm
 
 
 @dataclass(frozen=True)
 class Collection:
-    store: Store
+    folder: OutputFolder
+    format: str
     original: Path | None
     """The user's export, to be copied."""
-    options: dict[str, Any]
+    options: WriteOptions
     overwrite: bool
 
-    def check(self, inputs: list[Path]) -> None:
+    @property
+    def path(self) -> Path:
+        return self.folder.path / f"{self.format}{FORMATS[self.format].suffix}"
+
+    def check(self, inputs: list[Input]) -> None:
         """Raise now what would otherwise only be raised after hours of tracking."""
-        path = self.store.folder / NAME
-        if saved := next(filter(is_saved_activations, inputs), None):
-            raise InvalidValueError(f"{saved}: a Rekordbox collection needs the audio itself")
-        if self.original is not None and same_file(path, self.original):
-            raise InvalidValueError(f"{path}: is the collection itself; choose another folder")
-        if not self.overwrite and self.store.look(NAME).is_a_persons:
-            raise MusicalityError(kept_message(path))
-        self._write([], keep=False)
+        for each in inputs:
+            check_source(each.path, self.format)
+        if self.original is not None and same_file(self.path, self.original):
+            raise InvalidValueError(f"{self.path}: is the collection itself; choose another folder")
+        if not self.overwrite and self.folder.look(self.path.name).is_a_persons:
+            raise MusicalityError(kept_message(self.path))
+        self._write({}, keep=False)
 
-    def write(self, outcomes: list[Outcome]) -> list[Outcome]:
-        """The outcomes again, with this file as their output, or failed if they fit no grid."""
-        songs = [outcome for outcome in outcomes if outcome.output]
-        failures = self._write(songs, keep=True) if songs else {}
-        return [
-            replace(outcome, output=None, status="failed", error=failures[outcome.input])
-            if outcome.input in failures
-            else replace(outcome, output=outcome.output and self.store.folder / NAME)
-            for outcome in outcomes
-        ]
+    def write(self, inputs: list[Input], outcomes: list[Outcome]) -> list[Outcome]:
+        """The outcomes again, amended where a song's grid was kept or could not be made."""
+        stems = {each.path: each.stem for each in inputs}
+        songs, unread = {}, {}
+        for outcome in outcomes:
+            try:
+                if outcome.status != "failed":
+                    songs[outcome.input] = self._rhythm(stems[outcome.input])
+            except MusicalityError as error:
+                unread[outcome.input] = str(error)
+        merged = self._write(songs, keep=True) if songs else Merged()
+        merged.failed.update(unread)
+        return [self._amended(outcome, merged) for outcome in outcomes]
 
-    def _write(self, songs: list[Outcome], *, keep: bool) -> dict[Path, str]:
-        staged = self.store.staging_folder(NAME) / NAME
-        rhythms = {song.input: read_beats(song.output) for song in songs if song.output}
+    def _rhythm(self, stem: str) -> Rhythm:
+        """The song's beats as a person has corrected them in this folder, or else ours."""
+        corrected = stem + FORMATS["beats"].suffix
+        is_corrected = self.folder.source_of(corrected) and self.folder.look(corrected).is_a_persons
+        name = corrected if is_corrected and not self.overwrite else grid_name(stem)
+        return read_beats(self.folder.path / name)
+
+    def _amended(self, outcome: Outcome, merged: Merged) -> Outcome:
+        if error := merged.failed.get(outcome.input):
+            return replace(outcome, output=None, status="failed", error=error)
+        if outcome.status == "failed":
+            return outcome
+        outcome = replace(outcome, output=outcome.output or self.path)
+        if warning := merged.kept.get(outcome.input):
+            return Outcome(outcome.input, outcome.output, "kept", warning=warning)
+        return outcome
+
+    def _write(self, songs: Mapping[Path, Rhythm], *, keep: bool) -> Merged:
+        staged = self.folder.staging_folder() / self.path.name
+        merging = Merging(original=self.original, previous=self.path, overwrite=self.overwrite)
         try:
-            failures = write_rekordbox(rhythms, staged, collection=self.original, **self.options)
-            if keep and not self.store.put(NAME, staged, Record(), overwrite=self.overwrite):
-                raise MusicalityError(kept_message(self.store.folder / NAME))
+            merged = write_collection(self.format, songs, staged, self.options, merging)
+            if keep and not self.folder.put(
+                self.path.name, staged, Provenance(), overwrite=self.overwrite
+            ):
+                raise MusicalityError(kept_message(self.path))
+        except MusicalityError as error:
+            raise MusicalityError(str(error).replace(str(staged), str(self.path))) from error
         finally:
             shutil.rmtree(staged.parent, ignore_errors=True)
-        return failures
+        return merged

@@ -13,9 +13,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from musicality import __version__
-from musicality.batch.source import ACTIVATIONS_SUFFIX, activations_of, song_options
-from musicality.errors import MusicalityError, collected_warnings
-from musicality.formats import FORMATS, write_beats
+from musicality.batch.report import findings_of
+from musicality.errors import InvalidValueError, MusicalityError, collected_warnings
+from musicality.formats import FORMATS
+from musicality.formats.options import WriteOptions
+from musicality.formats.sidecars import has_content
+from musicality.formats.writing import write_file
+from musicality.network.activations import Activations
 from musicality.rhythm import Hints
 
 if TYPE_CHECKING:
@@ -23,6 +27,7 @@ if TYPE_CHECKING:
 
 ACTIVATIONS = "activations"
 """Stands for the network's curves in a list of formats."""
+ACTIVATIONS_SUFFIX = ".npz"
 
 
 @dataclass(frozen=True)
@@ -36,17 +41,29 @@ class Setup:
 
 
 @dataclass(frozen=True)
-class Job:
+class Product:
+    """One file to make from a song."""
+
+    name: str
+    """Its path within the output folder."""
+    format: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    beside: str | None = None
+    """For a sidecar, the name of its main file. It is made only if it has something to hold."""
+    is_private: bool = False
+
+
+@dataclass(frozen=True)
+class SongJob:
     setup: Setup
     source: Path
     output: Path
     staging: Path
-    formats: tuple[str, ...]
-    hints: Hints | None
-    export_options: Mapping[str, Any]
+    products: tuple[Product, ...]
+    hints: Hints
 
-    def staged(self, format: str) -> Path:
-        return self.staging / f"result{suffix_for(format)}"
+    def staged(self, product: Product) -> Path:
+        return self.staging / f"{self.products.index(product)}{suffix_for(product.format)}"
 
 
 @dataclass(frozen=True)
@@ -55,14 +72,36 @@ class Answer:
     source_digest: str = ""
     findings: Mapping[str, Any] = field(default_factory=dict)
     """Fields of `Outcome`."""
+    empty: tuple[str, ...] = ()
+    """The names of the sidecars that were not made."""
 
 
-Answers = Generator[tuple[Job, Answer | None], None, None]
+Answers = Generator[tuple[SongJob, Answer | None], None, None]
 """Each job with its answer as it ends, or with `None` if its worker died."""
 
 
 def suffix_for(format: str) -> str:
     return ACTIVATIONS_SUFFIX if format == ACTIVATIONS else FORMATS[format].suffix
+
+
+def is_saved_activations(source: Path) -> bool:
+    return source.suffix.lower() == ACTIVATIONS_SUFFIX
+
+
+def activations_of(tracker: "Tracker", source: Path) -> Activations:
+    return Activations.load(source) if is_saved_activations(source) else tracker.activations(source)
+
+
+def check_source(source: Path, format: str) -> None:
+    if is_saved_activations(source) and FORMATS[format].needs_audio:
+        raise InvalidValueError(f"{source}: {format} needs the song itself, not its activations")
+
+
+def song_options(source: Path, activations: Activations, format: str) -> dict[str, Any]:
+    """What the writer of `format` can be told about this input."""
+    check_source(source, format)
+    song = {"title": source.stem} if is_saved_activations(source) else {"audio": source}
+    return {**song, "activations": activations}
 
 
 def digest_of(path: Path) -> str:
@@ -79,23 +118,25 @@ def model_digest(model: Path | None) -> str:
     return digest_of(model or DEFAULT_MODEL)
 
 
-def run_job(job: Job) -> Answer:
+def run_job(job: SongJob) -> Answer:
     """A fault in the file is the answer. One that would spoil every file is raised."""
     with _loading:
         tracker = _load(job.setup)
     if not job.output.is_dir():
         raise MusicalityError(f"{job.output}: a worker cannot see the output folder")
     try:
-        with collected_warnings() as heard:
-            return _track(tracker, job, heard)
-    except MusicalityError as error:
-        message = str(error)
-        for format in job.formats:
-            message = message.replace(str(job.staged(format)), str(job.source))
-        named = message.startswith(str(job.source))
-        return Answer(message if named else f"{job.source}: {message}")
-    except Exception as error:  # Out of memory, or a bug: the other files still get their turn.
-        return Answer(f"{job.source}: {error!r}")
+        return _track(tracker, job)
+    except Exception as error:  # Even out of memory, or a bug: the other files get their turn.
+        message = failure_message(job.source, error)
+        for product in job.products:
+            message = message.replace(str(job.staged(product)), str(job.output / product.name))
+        return Answer(message)
+
+
+def failure_message(source: Path, error: Exception) -> str:
+    message = str(error) if isinstance(error, MusicalityError | OSError) else repr(error)
+    is_named = message.startswith(str(source)) or ": cannot write: " in message
+    return message if is_named else f"{source}: {message}"
 
 
 _loading = threading.Lock()
@@ -112,21 +153,19 @@ def _load(setup: Setup) -> "Tracker":
     return Tracker(setup.model, meters=setup.meters) if setup.meters else Tracker(setup.model)
 
 
-def _track(tracker: "Tracker", job: Job, heard: list[str]) -> Answer:
-    source_digest = digest_of(job.source)
-    curves = activations_of(tracker, job.source)
-    rhythm = tracker.decode(curves, job.hints)
-    for format in job.formats:
-        if format == ACTIVATIONS:
-            curves.save(job.staged(format))
-        else:
-            options = {**job.export_options, **song_options(job.source, curves, format)}
-            write_beats(rhythm, job.staged(format), format=format, **options)
-    findings = {
-        "tempo": rhythm.tempo,
-        "meter": rhythm.meter,
-        "confidence": rhythm.confidence,
-        "beats": len(rhythm.beats),
-        "warning": "; ".join(dict.fromkeys(heard)) or None,
-    }
-    return Answer(None, source_digest, findings)
+def _track(tracker: "Tracker", job: SongJob) -> Answer:
+    empty = []
+    with collected_warnings() as warnings:
+        source_digest = digest_of(job.source)
+        curves = activations_of(tracker, job.source)
+        rhythm = tracker.decode(curves, job.hints)
+        for product in job.products:
+            if product.format == ACTIVATIONS:
+                curves.save(job.staged(product))
+            elif product.beside and not has_content(rhythm, product.format):
+                empty.append(product.name)
+            else:
+                song = song_options(job.source, curves, product.format)
+                options = WriteOptions(**product.options, **song)
+                write_file(rhythm, job.staged(product), product.format, options)
+    return Answer(None, source_digest, findings_of(rhythm, warnings), tuple(empty))

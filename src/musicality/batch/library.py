@@ -1,21 +1,24 @@
 """The one public way to track many files."""
 
 import os
+import tempfile
 from collections.abc import Callable, Iterable
-from contextlib import closing
-from itertools import chain
+from contextlib import ExitStack, closing
+from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
-from musicality.batch.collection import GRIDS_PREFIX, Collection
-from musicality.batch.inputs import Input, find_inputs
+from musicality.batch.collection import Collection
+from musicality.batch.folder import OutputFolder, open_output
+from musicality.batch.inputs import Input, find_inputs, named
 from musicality.batch.job import Setup, model_digest
-from musicality.batch.outcome import Outcome, check_summary_name, write_summary
-from musicality.batch.run import Run
-from musicality.batch.store import Store
+from musicality.batch.kept_hints import KeptHints, has_times
+from musicality.batch.report import Outcome, Outcomes, Reports
+from musicality.batch.run import LibraryRun, grid_name
 from musicality.errors import InvalidValueError, require_extra
 from musicality.files import StrPath, folded
 from musicality.formats import FORMATS
+from musicality.formats.catalogue import COLLECTIONS, check_distinct
 from musicality.formats.options import WriteOptions, check_choice
 from musicality.rhythm import Hints
 from musicality.rhythm.bars import check_meter
@@ -23,9 +26,9 @@ from musicality.rhythm.bars import check_meter
 
 def track_library(
     paths: StrPath | Iterable[StrPath],
-    output: StrPath,
+    output: StrPath | None,
     *,
-    format: str = "beats",
+    format: str | Iterable[str] = "beats",
     model: StrPath | None = None,
     hints: Hints | None = None,
     meters: Iterable[int] | None = None,
@@ -37,75 +40,106 @@ def track_library(
     summary: StrPath | None = None,
     progress: Callable[[Outcome, int], None] | None = None,
     export_options: dict[str, Any] | None = None,
-) -> list[Outcome]:
-    """Track files and folders into `output`, and say what became of each, sorted by input.
+    forget_hints: bool = False,
+    doubtful_first: bool = False,
+    playlist: StrPath | None = None,
+) -> Outcomes:
+    """Track files and folders into `output`, and list what became of each, sorted by input.
 
     Results that are up to date are not made again. A file that fails is an outcome; only what
-    would spoil every file, such as a bad model, is raised.
+    would spoil every file, such as a bad model, is raised. With no `output`, no result is kept.
 
+    format: one name or several, which are all written from one pass over the audio.
+    hints: if `paths` is one file, they are kept with its result and used by later runs.
     jobs: local worker processes. With `scheduler`, a Dask address, its workers run instead.
-    overwrite: also replace files that a person has edited, or that another song's result holds.
-    collection: with the format "rekordbox", an exported collection to copy with new grids.
+    overwrite: also replace a person's files and grids, and another song's results.
+    collection: a DJ program's exported collection, to copy with new grids in its format.
     summary: a `.csv` or `.json` file to write the outcomes to.
     progress: called with each outcome as it comes, and the number that there will be.
     export_options: `numbering`, `offset` and `max_error`, as for `write_beats`.
+    forget_hints: drop the hints that are kept with these songs.
+    doubtful_first: order the summary so that the songs to check come first.
+    playlist: an `.m3u` or `.m3u8` file to write the doubtful songs to.
     """
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
-    options = _checked_options(format, export_options or {}, collection)
+    formats = tuple(dict.fromkeys([format] if isinstance(format, str) else format))
+    options, hints = dict(export_options or {}), hints or Hints()
+    reports = Reports(_path(summary), _path(playlist), doubtful_first)
+    _check_formats(formats, options, collection)
     _check_workers(jobs, scheduler)
-    inputs, failures = find_inputs(given)
-    hints = hints or Hints()
-    if len(inputs) > 1 and (hints.downbeats or hints.count_ones):
-        raise InvalidValueError("the time of a 1 belongs to one song, and there are several")
-    if summary is not None:
-        _check_summary(Path(summary), Path(output), inputs, format)
+    if output is None and (scheduler or collection or save_activations):
+        raise InvalidValueError("a scheduler, a collection or activations need an output folder")
+    search = find_inputs(given)
+    is_one_file = [each.path for each in search.inputs] == given[:1]
+    if len(search.inputs) > 1 and has_times(hints):
+        raise InvalidValueError("a hint with a time belongs to one song, and there are several")
+    if output is None:
+        formats = ()
+    elif reports.summary:
+        _check_summary(
+            reports.summary, Path(output), named(search.inputs, lambda _: set()), formats
+        )
+    joined = [name for name in formats if name in COLLECTIONS and (collection or not is_one_file)]
     setup = _setup(model, meters)
-    with closing(Store(Path(output))) as store:
-        one_file = None
-        if format == "rekordbox" and (collection or [each.path for each in inputs] != given[:1]):
-            options.pop("numbering", None)
-            one_file = Collection(
-                store, Path(collection) if collection else None, options, overwrite
-            )
-            one_file.check([each.path for each in inputs])
-        run = Run(
-            store=store,
+    with ExitStack() as stack:
+        path = stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
+        folder = stack.enter_context(open_output(Path(path)))
+        inputs = named(search.inputs, lambda stem: _sources(folder, stem, formats))
+        collections = [
+            Collection(folder, name, _path(collection), WriteOptions(**options), overwrite)
+            for name in joined
+        ]
+        for each in collections:
+            each.check(inputs)
+        run = LibraryRun(
+            folder=folder,
             setup=setup,
             hints=hints,
-            format="json" if one_file else format,
-            export_options={} if one_file else options,
-            prefix=GRIDS_PREFIX if one_file else "",
+            kept_hints=KeptHints(folder.path),
+            keeps_hints=is_one_file or has_times(hints),
+            forget_hints=forget_hints,
+            formats=tuple(name for name in formats if name not in joined),
+            needs_grids=bool(joined) or not formats,
+            export_options=options,
             save_activations=save_activations,
             overwrite=overwrite,
             jobs=jobs,
             scheduler=scheduler,
         )
-        outcomes = []
-        with closing(run.outcomes(inputs)) as ended:
-            for outcome in chain(failures, ended):
-                outcomes.append(outcome)
-                if progress:
-                    progress(outcome, len(inputs) + len(failures))
-        outcomes.sort(key=lambda outcome: outcome.input)
-        if one_file:
-            outcomes = one_file.write(outcomes)
-    if summary is not None:
-        write_summary(Path(summary), outcomes)
+        ended = []
+        for outcome in chain(search.failures, stack.enter_context(closing(run.outcomes(inputs)))):
+            ended.append(outcome)
+            if progress:
+                progress(outcome, len(inputs) + len(search.failures))
+        ended.sort(key=lambda outcome: outcome.input)
+        for each in collections:
+            ended = each.write(inputs, ended)
+        outcomes = Outcomes(ended, search.skipped)
+        reports.write(outcomes)
     return outcomes
 
 
-def _checked_options(
-    format: str, options: dict[str, Any], collection: StrPath | None
-) -> dict[str, Any]:
-    check_choice("format", format, FORMATS)
+def _path(path: StrPath | None) -> Path | None:
+    return None if path is None else Path(path)
+
+
+def _sources(folder: OutputFolder, stem: str, formats: tuple[str, ...]) -> set[str]:
+    names = [grid_name(stem), *(stem + FORMATS[name].suffix for name in {"beats", *formats})]
+    return set(filter(None, map(folder.source_of, names)))
+
+
+def _check_formats(
+    formats: tuple[str, ...], options: dict[str, Any], collection: StrPath | None
+) -> None:
+    for name in formats:
+        check_choice("format", name, FORMATS)
+        FORMATS[name].check_installed()
+    check_distinct(formats)
     for name in options:
         check_choice("an export option", name, ("numbering", "offset", "max_error"))
     WriteOptions(**options)
-    if collection is not None and format != "rekordbox":
-        raise InvalidValueError("a collection can only be given with the format rekordbox")
-    if format == "png":
-        require_extra("plot", "matplotlib")
-    return dict(options)
+    if collection is not None and sum(name in COLLECTIONS for name in formats) != 1:
+        raise InvalidValueError(f"a collection needs one of the formats {', '.join(COLLECTIONS)}")
 
 
 def _check_workers(jobs: int, scheduler: str | None) -> None:
@@ -120,11 +154,12 @@ def _check_workers(jobs: int, scheduler: str | None) -> None:
     require_extra("cluster", "distributed")
 
 
-def _check_summary(summary: Path, output: Path, inputs: list[Input], format: str) -> None:
-    check_summary_name(summary)
+def _check_summary(
+    summary: Path, output: Path, inputs: list[Input], formats: tuple[str, ...]
+) -> None:
     wanted, folder = folded(os.path.realpath(summary)), os.path.realpath(output)
-    for each in inputs:
-        if folded(os.path.normpath(f"{folder}/{each.stem}{FORMATS[format].suffix}")) == wanted:
+    for each, name in product(inputs, formats):
+        if folded(os.path.normpath(f"{folder}/{each.stem}{FORMATS[name].suffix}")) == wanted:
             raise InvalidValueError(
                 f"{summary}: is the result for {each.path}; choose another name"
             )

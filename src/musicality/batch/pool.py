@@ -1,4 +1,4 @@
-"""Running jobs on local processes.
+"""Running jobs on local processes, each of which runs this module as its program.
 
 The standard library's pools will not do. One dead worker breaks `ProcessPoolExecutor` for every
 job and hangs `multiprocessing.Pool`, and both run the caller's script again in each worker.
@@ -9,13 +9,12 @@ import pickle
 import subprocess
 import sys
 import threading
-import warnings
 from collections import deque
 from collections.abc import Sequence
 from contextlib import suppress
 from queue import SimpleQueue
 
-from musicality.batch.job import Answer, Answers, Job, run_job
+from musicality.batch.job import Answer, Answers, SongJob, run_job
 from musicality.errors import MusicalityError
 
 _ONE_THREAD = dict.fromkeys(
@@ -26,18 +25,16 @@ _MOST_PER_CORE = 4
 _Replies = SimpleQueue[tuple["_Worker", Answer | MusicalityError | None]]
 
 
-def run_here(jobs: Sequence[Job]) -> Answers:
+def run_here(jobs: Sequence[SongJob]) -> Answers:
     for job in jobs:
-        with warnings.catch_warnings():  # A job takes over their display.
-            answer = run_job(job)
-        yield job, answer
+        yield job, run_job(job)
 
 
-def run_on_pool(jobs: Sequence[Job], size: int) -> Answers:
+def run_on_pool(jobs: Sequence[SongJob], size: int) -> Answers:
     size = min(size, len(jobs), _MOST_PER_CORE * (os.cpu_count() or 1))
     waiting = deque(jobs)
     replies: _Replies = SimpleQueue()
-    in_hand: dict[_Worker, Job | None] = {}
+    in_hand: dict[_Worker, SongJob | None] = {}
     try:
         while waiting or any(in_hand.values()):
             while waiting and len(in_hand) < size:
@@ -64,7 +61,7 @@ class _Worker:
         search_path = os.pathsep.join(map(os.path.abspath, sys.path))
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "musicality.batch.worker"],
+                [sys.executable, "-P", "-m", "musicality.batch.pool"],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 env={**os.environ, **_ONE_THREAD, "PYTHONPATH": search_path},
@@ -76,7 +73,7 @@ class _Worker:
             raise MusicalityError(f"cannot start a worker: {error.strerror}") from error
         threading.Thread(target=self._listen, args=(replies,), daemon=True).start()
 
-    def give(self, job: Job) -> Job:
+    def give(self, job: SongJob) -> SongJob:
         assert self._process.stdin is not None
         with suppress(OSError):  # If it has died, the listener says so.
             pickle.dump(job, self._process.stdin)
@@ -96,3 +93,35 @@ class _Worker:
             while True:
                 replies.put((self, pickle.load(answers)))
         replies.put((self, None))
+
+
+def _serve() -> None:
+    """Be a worker: jobs come on standard input, and answers go back."""
+    answers = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Nothing that a library prints may get between the answers.
+    jobs: SimpleQueue[SongJob] = SimpleQueue()
+    threading.Thread(target=_receive, args=(jobs,), daemon=True).start()
+    while True:
+        answer: Answer | MusicalityError
+        try:
+            answer = run_job(jobs.get())
+        except MusicalityError as error:
+            answer = error
+        try:
+            pickle.dump(answer, answers)
+            answers.flush()
+        except OSError:
+            os._exit(0)
+
+
+def _receive(jobs: "SimpleQueue[SongJob]") -> None:
+    """The input ends when the run does, however it is killed; a worker never outlives it."""
+    try:
+        while True:
+            jobs.put(pickle.load(sys.stdin.buffer))
+    finally:
+        os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve()

@@ -1,65 +1,99 @@
 """One run over a library: deciding what is left to do, doing it, and putting results in place."""
 
 import hashlib
+import json
 import os
 import shutil
 from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from musicality.batch.folder import OutputFolder, Provenance, stamp_of
 from musicality.batch.inputs import Input
-from musicality.batch.job import ACTIVATIONS, Answer, Answers, Job, Setup, digest_of, suffix_for
-from musicality.batch.outcome import Outcome, Status
+from musicality.batch.job import (
+    ACTIVATIONS,
+    ACTIVATIONS_SUFFIX,
+    Answer,
+    Answers,
+    Product,
+    Setup,
+    SongJob,
+    digest_of,
+    failure_message,
+    is_saved_activations,
+)
+from musicality.batch.kept_hints import KeptHints, overlaid
 from musicality.batch.pool import run_here, run_on_pool
-from musicality.batch.source import is_saved_activations
-from musicality.batch.store import Record, Store, stamp_of
+from musicality.batch.report import Outcome, Status, outcome_of
+from musicality.datasets.walk import PRIVATE
 from musicality.errors import MusicalityError
+from musicality.formats import FORMATS
 from musicality.rhythm import Hints
 
 
 @dataclass(frozen=True, kw_only=True)
-class Run:
-    store: Store
+class LibraryRun:
+    folder: OutputFolder
     setup: Setup
     hints: Hints
-    format: str
+    kept_hints: KeptHints
+    keeps_hints: bool
+    """`hints` are about one song, so they join those that are kept with it."""
+    forget_hints: bool
+    formats: tuple[str, ...]
+    """Those with a file for each song."""
+    needs_grids: bool
+    """Each song's whole result is wanted too, for a collection or a summary."""
     export_options: Mapping[str, Any]
-    prefix: str
-    """Goes before the name of each result in `format`."""
     save_activations: bool
     overwrite: bool
     jobs: int
     scheduler: str | None
 
     def outcomes(self, inputs: Sequence[Input]) -> Generator[Outcome, None, None]:
-        """One for each input, as soon as it is known."""
-        tasks: dict[Path, _Task] = {}
+        """One for each input, as soon as it is known. No error in one song ends the run."""
+        tasks: dict[Path, _SongTask] = {}
         for each in inputs:
             try:
-                task = _Task(self, each)
-            except MusicalityError as error:
-                yield _failure(each, str(error))
-                continue
-            if task.job is None:
-                yield task.outcome()
-            else:
-                tasks[task.job.staging] = task
+                task = _SongTask(self, each)
+                if task.job is not None:
+                    tasks[task.job.staging] = task
+                    continue
+                outcome = task.skip()
+            except Exception as error:
+                outcome = _failure(each, failure_message(each.path, error))
+            yield outcome
         jobs = [task.job for task in tasks.values() if task.job]
         # With one input, a crash has no other file to lose, so a worker's start-up can be spared.
         here = len(inputs) == 1 and self.scheduler is None
-        try:
-            with closing(run_here(jobs) if here else self._answers(jobs)) as answers:
-                for job, answer in answers:
-                    outcome = tasks[job.staging].finish(job, answer)
-                    shutil.rmtree(job.staging, ignore_errors=True)
-                    yield outcome
-        finally:
-            for staging in tasks:
-                shutil.rmtree(staging, ignore_errors=True)
+        with closing(run_here(jobs) if here else self._answers(jobs)) as answers:
+            for job, answer in answers:
+                task = tasks[job.staging]
+                try:
+                    outcome = task.finish(job, answer)
+                except Exception as error:
+                    outcome = _failure(task.input, failure_message(task.input.path, error))
+                shutil.rmtree(job.staging, ignore_errors=True)
+                yield outcome
 
-    def _answers(self, jobs: list[Job]) -> Answers:
+    def products(self, each: Input) -> Iterator[Product]:
+        """The files to make from a song, each main file before its sidecars."""
+        for format in self.formats:
+            name = each.stem + FORMATS[format].suffix
+            yield Product(name, format, self.export_options)
+            for sidecar in FORMATS[format].sidecars:
+                if sidecar not in self.formats:
+                    suffix = FORMATS[sidecar].suffix
+                    yield Product(each.stem + suffix, sidecar, self.export_options, beside=name)
+        if self.needs_grids:
+            yield Product(grid_name(each.stem), "json", is_private=True)
+        if self.save_activations and not is_saved_activations(each.path):
+            yield Product(each.stem + ACTIVATIONS_SUFFIX, ACTIVATIONS)
+
+    def _answers(self, jobs: list[SongJob]) -> Answers:
         """A job whose worker died gets a second try, alone, in case the fault was not its own."""
         lost = []
         with closing(self._execute(jobs, alone=False)) as answers:
@@ -70,7 +104,7 @@ class Run:
                     yield job, answer
         yield from self._execute(lost, alone=True)
 
-    def _execute(self, jobs: list[Job], *, alone: bool) -> Answers:
+    def _execute(self, jobs: list[SongJob], *, alone: bool) -> Answers:
         if not jobs:
             return
         if self.scheduler is not None:
@@ -81,105 +115,133 @@ class Run:
             yield from run_on_pool(jobs, 1 if alone else self.jobs)
 
 
-class _Task:
+class _SongTask:
     """One input's outputs, and the job that makes those that are missing or stale."""
 
-    def __init__(self, run: Run, each: Input) -> None:
-        self._run, self._input = run, each
+    def __init__(self, run: LibraryRun, each: Input) -> None:
+        self._run, self._folder, self.input = run, run.folder, each
         self._stamp = stamp_of(each.path)
-        self._source = os.path.abspath(each.path)
-        self._names = {run.format: f"{run.prefix}{each.stem}{suffix_for(run.format)}"}
-        if run.save_activations and not is_saved_activations(each.path):
-            self._names[ACTIVATIONS] = each.stem + suffix_for(ACTIVATIONS)
-        self._status: Status = "up-to-date"
+        self._source = self._song = os.path.abspath(each.path)
+        if is_saved_activations(each.path):  # Hints belong to the song that these came from.
+            name = os.path.relpath(each.path, run.folder.path.absolute()).replace(os.sep, "/")
+            self._song = run.folder.source_of(name) or self._source
+        self._own_hints = Hints() if run.forget_hints else run.kept_hints.of(self._song)
+        if run.keeps_hints:
+            self._own_hints = overlaid(self._own_hints, run.hints)
+        self._hints = overlaid(run.hints, self._own_hints)
+        self._products = list(run.products(each))
         self._findings: Mapping[str, Any] = {}
         self._kept: list[str] = []
         self.job = None
-        if formats := tuple(self._stale_formats()):
+        if stale := tuple(filter(self._is_stale, self._products)):
             # Dask's workers do not share our current folder.
-            source = Path(self._source) if run.scheduler else each.path
-            staging = run.store.staging_folder(each.stem)
-            output = run.store.folder.absolute()
-            self.job = Job(
-                run.setup, source, output, staging, formats, run.hints, run.export_options
-            )
+            paths = [each.path, run.folder.path]
+            source, output = (path.absolute() for path in paths) if run.scheduler else paths
+            staging = run.folder.staging_folder()
+            self.job = SongJob(run.setup, source, output, staging, stale, self._hints)
 
-    def finish(self, job: Job, answer: Answer | None) -> Outcome:
+    def skip(self) -> Outcome:
+        self._run.kept_hints.keep(self._song, self._own_hints)
+        return self._outcome("up-to-date")
+
+    def finish(self, job: SongJob, answer: Answer | None) -> Outcome:
         if answer is None:
             cause = "every worker that took it died; the file may be damaged, or memory short"
-            return _failure(self._input, f"{self._input.path}: {cause}")
+            return _failure(self.input, f"{self.input.path}: {cause}")
         if answer.error:
-            return _failure(self._input, answer.error)
-        self._status, self._findings = "tracked", answer.findings
-        record = Record(self._source, self._stamp, answer.source_digest, findings=answer.findings)
-        try:
-            for format in job.formats:
-                made = replace(record, recipe=self._recipe(format))
-                name, overwrite = self._names[format], self._may_overwrite(format)
-                if not self._run.store.put(name, job.staged(format), made, overwrite=overwrite):
-                    self._kept.append(name)
-        except MusicalityError as error:
-            return _failure(self._input, str(error))
-        return self.outcome()
+            return _failure(self.input, answer.error)
+        # Only now, so that hints which cannot be obeyed do not fail every later run.
+        self._run.kept_hints.keep(self._song, self._own_hints)
+        self._findings = answer.findings
+        for product in job.products:
+            if product.beside in self._kept:
+                continue
+            findings = {} if product.beside else answer.findings
+            recipe = self._recipe(product)
+            record = Provenance(self._source, self._stamp, answer.source_digest, recipe, findings)
+            staged = None if product.name in answer.empty else job.staged(product)
+            overwrite = self._may_overwrite(product)
+            if not self._folder.put(product.name, staged, record, overwrite=overwrite):
+                self._kept.append(product.name)
+        return self._outcome("tracked")
 
-    def outcome(self) -> Outcome:
-        folder, name = self._run.store.folder, self._names[self._run.format]
-        outcome = Outcome(self._input.path, folder / name, self._status, **self._findings)
-        if name in self._kept:  # Our figures would not describe that file.
-            outcome = Outcome(self._input.path, folder / name, "kept")
-        notes = [outcome.warning, *(kept_message(folder / kept) for kept in self._kept)]
-        return replace(outcome, warning="; ".join(filter(None, notes)) or None)
+    def _outcome(self, status: Status) -> Outcome:
+        first = self._products[0]
+        output = None if first.is_private else self._folder.path / first.name
+        if first.name in self._kept:  # Our figures would not describe that file.
+            outcome = Outcome(self.input.path, output, "kept")
+        else:
+            outcome = outcome_of(self.input.path, output, status, self._findings)
+        notes = [outcome.warning, *(kept_message(self._folder.path / name) for name in self._kept)]
+        return replace(
+            outcome,
+            warning="; ".join(filter(None, notes)) or None,
+            hints=self._own_hints if self._own_hints != Hints() else None,
+        )
 
-    def _stale_formats(self) -> Iterator[str]:
-        for format, name in self._names.items():
-            overwrite = self._may_overwrite(format)
-            existing = self._run.store.look(name, forgiving=overwrite)
-            record = existing.record
-            if existing.is_a_persons and not overwrite:
-                self._kept.append(name)
-            elif record is None:
-                yield format
-            elif not self._has_same_source(name, record):
-                if not overwrite:
-                    self._refuse_to_displace(name, record)
-                yield format
-            elif record.recipe != self._recipe(format):
-                yield format
-            elif format == self._run.format:
-                self._findings = record.findings
+    def _is_stale(self, product: Product) -> bool:
+        if product.beside in self._kept:
+            return False
+        overwrite = self._may_overwrite(product)
+        existing = self._folder.look(product.name, forgiving=overwrite)
+        record = existing.record
+        if existing.is_a_persons and not overwrite:
+            self._kept.append(product.name)
+            return False
+        if record is None:
+            return True
+        if not self._has_same_source(product.name, record):
+            if record.content and not overwrite:
+                self._refuse_to_displace(product.name, record)
+            return True
+        if product == self._products[0]:
+            self._findings = record.findings
+        return record.recipe != self._recipe(product)
 
-    def _has_same_source(self, name: str, record: Record) -> bool:
+    def _has_same_source(self, name: str, record: Provenance) -> bool:
         """A file that was only touched, moved or copied is read once, but not tracked again."""
         if (record.source, record.source_stamp) == (self._source, self._stamp):
             return True
-        if digest_of(self._input.path) != record.source_digest:
+        if self._digest != record.source_digest:
             return False
-        self._run.store.note(name, replace(record, source=self._source, source_stamp=self._stamp))
+        self._folder.note(name, replace(record, source=self._source, source_stamp=self._stamp))
         return True
 
-    def _refuse_to_displace(self, name: str, record: Record) -> None:
+    @cached_property
+    def _digest(self) -> str:
+        return digest_of(self.input.path)
+
+    def _refuse_to_displace(self, name: str, record: Provenance) -> None:
         """An earlier run may have given this name to another song."""
-        earlier, source = Path(record.source), self._input.path
+        earlier, source = Path(record.source), self.input.path
         if is_saved_activations(earlier) or is_saved_activations(source):
             return
         if os.path.exists(earlier) and not os.path.samefile(earlier, source):
             raise MusicalityError(
-                f"{source}: {self._run.store.folder / name} holds the result for {earlier}; "
+                f"{source}: {self._folder.path / name} holds the result for {earlier}; "
                 "track the two in one run, choose another folder, or give --overwrite"
             )
 
-    def _may_overwrite(self, format: str) -> bool:
-        is_private = bool(self._run.prefix) and format == self._run.format
-        return self._run.overwrite or is_private
+    def _may_overwrite(self, product: Product) -> bool:
+        return self._run.overwrite or product.is_private
 
-    def _recipe(self, format: str) -> str:
-        run = self._run
-        parts: list[object] = [run.setup.version, run.setup.model_digest, format]
-        if format != ACTIVATIONS:
-            parts += [run.setup.meters, run.hints, sorted(run.export_options.items())]
-        if format == "rekordbox":  # It holds the song's path.
-            parts.append(self._source)
+    def _recipe(self, product: Product) -> str:
+        setup = self._run.setup
+        parts: list[object] = [setup.version, setup.model_digest, product.format]
+        if product.format != ACTIVATIONS:
+            parts += [setup.meters, _numbers(self._hints), sorted(product.options.items())]
+            if FORMATS[product.format].holds_audio_path:
+                parts.append(self._source)
         return hashlib.sha256(ascii(parts).encode()).hexdigest()
+
+
+def _numbers(hints: Hints) -> object:
+    """The hints, so that 120 and 120.0 look the same."""
+    return json.loads(json.dumps(hints.to_dict()), parse_int=float)
+
+
+def grid_name(stem: str) -> str:
+    return f"{PRIVATE}/grids/{stem}.json"
 
 
 def kept_message(path: Path) -> str:

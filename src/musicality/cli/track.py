@@ -2,17 +2,25 @@
 
 import os
 import sys
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import click
 
-from musicality.cli.format_options import export_options
+from musicality.cli.format_options import (
+    export_options,
+    format_option,
+    printed_format,
+    warn_of_idle_options,
+)
 from musicality.cli.hint_options import hint_options
-from musicality.errors import InvalidValueError, MusicalityError
+from musicality.errors import InvalidValueError, MusicalityError, collected_warnings, warn
 from musicality.formats import FORMATS, format_rhythm
+from musicality.formats.catalogue import BY_SUFFIX
 from musicality.formats.faults import UnwritableError
-from musicality.rhythm import Hints
+from musicality.rhythm import Hints, Rhythm
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
@@ -33,16 +41,10 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     metavar="DIR",
     help="Write the results here, keeping sub-folders.",
 )
-@click.option(
-    "-f",
-    "--format",
-    type=click.Choice(list(FORMATS), case_sensitive=False),
-    default="beats",
-    metavar="NAME",
-    help=f"One of {', '.join(FORMATS)}.  [default: beats]",
-)
+@format_option("[default: beats]")
 @click.option("--model", metavar="FILE", help="A model from `musicality train`.")
 @hint_options
+@click.option("--forget-hints", is_flag=True, help="Drop the hints that DIR keeps for these songs.")
 @export_options
 @click.option(
     "-j",
@@ -54,18 +56,22 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Track on this Dask scheduler's workers.")
 @click.option("--summary", type=_FILE, help="Write a row for each file to this .csv or .json file.")
-@click.option("--overwrite", is_flag=True, help="Replace results even if a person has edited them.")
+@click.option("--doubtful-first", is_flag=True, help="Start the summary with the songs to check.")
+@click.option("--playlist", type=_FILE, help="Write the songs to check to this .m3u8 file.")
+@click.option(
+    "--overwrite", is_flag=True, help="Replace results and grids even if a person has edited them."
+)
 @click.option(
     "--save-activations",
     is_flag=True,
     help="Also write NAME.npz. Give that as PATH to try other hints without the network.",
 )
-@click.option("--collection", type=_FILE, help="A Rekordbox export, to copy with new grids.")
+@click.option("--collection", type=_FILE, help="A DJ program's export, to copy with new grids.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")
 def track(
     paths: tuple[Path, ...],
     output: Path | None,
-    format: str,
+    formats: tuple[str, ...],
     model: str | None,
     hints: Hints,
     meters: tuple[int, ...] | None,
@@ -77,20 +83,59 @@ def track(
 
     One file with no -o goes to standard output. With -o, a second run does only what is left.
     """
-    settings = {"format": format, "model": model, "hints": hints, "meters": meters}
-    if output is not None:
-        from musicality.cli.track_library import run_library
+    is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
+    if library_options["doubtful_first"] and not library_options["summary"]:
+        raise click.UsageError("--doubtful-first needs --summary FILE")
+    if output is None:
+        _check_without_output(is_one_file, formats, library_options)
+    elif output.suffix.lower() in BY_SUFFIX and not os.path.isdir(output):
+        format = BY_SUFFIX[output.suffix.lower()]
+        warn(f"-o makes a folder named {output}; for a file, end with  -f {format} > {output}")
+    formats = formats or ("beats" if output else printed_format(export_options),)
+    warn_of_idle_options(formats, export_options, to_files=output is not None)
+    if output is None and is_one_file:
+        song = partial(_one_result, paths[0], formats[0], model, hints, meters, export_options)
+        _print(song, paths[0], library_options)
+        return
+    from musicality.cli.track_library import run_library
 
-        options = {**settings, **library_options, "export_options": export_options}
-        raise SystemExit(run_library(paths, output, options, quiet))
-    if len(paths) > 1 or os.path.isdir(paths[0]):
-        raise click.UsageError("give -o DIR to track a folder or several files")
-    for name, value in library_options.items():
-        if value and name not in ("jobs", "overwrite"):
+    settings = {"format": formats, "model": model, "hints": hints, "meters": meters}
+    options = {**settings, **library_options, "export_options": export_options}
+    raise SystemExit(run_library(paths, output, options, quiet))
+
+
+def _check_without_output(
+    is_one_file: bool, formats: tuple[str, ...], options: dict[str, Any]
+) -> None:
+    for name in ("scheduler", "save_activations", "collection", "forget_hints"):
+        if options[name]:
             raise click.UsageError(f"--{name.replace('_', '-')} needs -o DIR")
-    if FORMATS[format].binary and sys.stdout.isatty():
-        raise click.UsageError(f"{format} is not text: give -o DIR, or redirect it to a file")
-    click.echo(_one_result(paths[0], format, model, hints, meters, export_options), nl=False)
+    if not is_one_file and (formats or not (options["summary"] or options["playlist"])):
+        raise click.UsageError("give -o DIR to track a folder or several files")
+    if len(formats) > 1:
+        raise click.UsageError("give -o DIR to write several formats")
+    if formats and FORMATS[formats[0]].binary and sys.stdout.isatty():
+        raise click.UsageError(f"{formats[0]} is not text: give -o DIR, or redirect it to a file")
+
+
+def _print(song: Callable[[], tuple[Rhythm, bytes]], path: Path, options: dict[str, Any]) -> None:
+    """Print one song's result, and write the reports on it that were asked for."""
+    from musicality.batch.report import Outcome, Outcomes, Reports, findings_of, outcome_of
+
+    try:
+        reports = Reports(options["summary"], options["playlist"])
+    except InvalidValueError as error:
+        raise click.UsageError(str(error)) from error
+    try:
+        with collected_warnings() as warnings:
+            rhythm, content = song()
+    except MusicalityError as error:
+        reports.write(Outcomes([Outcome(path, None, "failed", error=str(error))], {}))
+        raise
+    for message in dict.fromkeys(warnings):
+        warn(message)
+    click.echo(content, nl=False)
+    reports.write(Outcomes([outcome_of(path, None, "tracked", findings_of(rhythm, warnings))], {}))
 
 
 def _one_result(
@@ -100,14 +145,15 @@ def _one_result(
     hints: Hints,
     meters: tuple[int, ...] | None,
     options: dict[str, Any],
-) -> bytes:
-    from musicality.batch.source import activations_of, song_options
+) -> tuple[Rhythm, bytes]:
+    from musicality.batch.job import activations_of, failure_message, song_options
     from musicality.tracker import Tracker
 
     tracker = Tracker(model, meters=meters) if meters else Tracker(model)
     activations = activations_of(tracker, path)
     try:
         rhythm = tracker.decode(activations, hints)
-        return format_rhythm(rhythm, format, **options, **song_options(path, activations, format))
+        song = song_options(path, activations, format)
+        return rhythm, format_rhythm(rhythm, format, **options, **song)
     except (UnwritableError, InvalidValueError) as error:
-        raise MusicalityError(f"{path}: {error}") from error
+        raise MusicalityError(failure_message(path, error)) from error

@@ -1,20 +1,34 @@
 """`musicality track -o DIR`: the progress bar and the messages of a run over many files."""
 
+import logging
 import sys
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from musicality.batch.library import track_library
-from musicality.batch.outcome import Outcome
+from musicality.batch.report import (
+    Outcome,
+    Outcomes,
+    describe_doubt,
+    describe_hints,
+    is_doubtful,
+    most_doubtful_first,
+)
 from musicality.errors import InvalidValueError
 
+_DOUBTFUL_SHOWN = 5
 
-def run_library(paths: Sequence[Path], output: Path, options: dict[str, Any], quiet: bool) -> int:
+
+def run_library(
+    paths: Sequence[Path], output: Path | None, options: dict[str, Any], quiet: bool
+) -> int:
     """The exit status."""
+    # Dask's client logs a traceback for a lost scheduler, which we report in one line.
+    logging.getLogger("distributed.client").disabled = True
     display = _Display(with_bar=not quiet and sys.stderr.isatty())
     try:
         outcomes = track_library(paths, output, progress=display.advance, **options)
@@ -27,12 +41,33 @@ def run_library(paths: Sequence[Path], output: Path, options: dict[str, Any], qu
         display.close()
     for outcome in outcomes:  # A song can still fail as it goes into a collection.
         display.report(outcome)
-    statuses = Counter(outcome.status for outcome in outcomes)
+    if not quiet:
+        for line in _closing_lines(outcomes, output or options["summary"] or options["playlist"]):
+            display.say(line)
+    return int(any(outcome.status == "failed" for outcome in outcomes))
+
+
+def _closing_lines(outcomes: Outcomes, output: Path) -> Iterator[str]:
+    if len(outcomes) == 1 and (hints := outcomes[0].hints):
+        yield f"Hints kept with this song: {describe_hints(hints)}. --forget-hints drops them."
+    doubtful = most_doubtful_first(filter(is_doubtful, outcomes))
+    for outcome in doubtful[:_DOUBTFUL_SHOWN]:
+        cause = describe_doubt(outcome.doubts[0]) if outcome.doubts else "low confidence"
+        yield f"Check {outcome.input}: {cause}"
+    statuses = Counter(outcome.status.replace("-", " ") for outcome in outcomes)
     # One input's error or warning has said it all.
-    if not quiet and (len(outcomes) > 1 or "up-to-date" in statuses):
-        tally = (f"{count} {status.replace('-', ' ')}" for status, count in statuses.most_common())
-        display.say(f"{output}: {', '.join(tally)}.")
-    return int("failed" in statuses)
+    if len(outcomes) > 1 or "up to date" in statuses or outcomes.skipped:
+        hinted = sum(outcome.hints is not None for outcome in outcomes)
+        notes = [
+            _tally(statuses),
+            _tally(Counter({"to check": len(doubtful), "with hints of their own": hinted})),
+            outcomes.skipped and f"skipped {_tally(Counter(outcomes.skipped.values()))}",
+        ]
+        yield f"{output}: {'; '.join(str(note) for note in notes if note)}."
+
+
+def _tally(counts: Counter[str]) -> str:
+    return ", ".join(f"{count} {name}" for name, count in counts.most_common() if count)
 
 
 class _Display:

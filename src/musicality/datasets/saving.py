@@ -12,6 +12,7 @@ from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
 from musicality.datasets.meta import META_SUFFIX, Meta, read_meta
 from musicality.datasets.settings import stored_column
 from musicality.datasets.stored import stored_bytes
+from musicality.datasets.walk import is_hidden
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import StrPath
 from musicality.formats import format_rhythm
@@ -92,7 +93,7 @@ def replace_together(contents: Contents) -> None:
 def _written_aside(path: Path, content: bytes | None, cleanup: ExitStack) -> Path | None:
     if content is None:
         return None
-    scratch = Path(os.path.realpath(path)).with_name(f".{secrets.token_hex(8)}.part")
+    scratch = Path(os.path.realpath(path)).with_name(f"._{secrets.token_hex(8)}.part")
     scratch.parent.mkdir(parents=True, exist_ok=True)
     cleanup.callback(scratch.unlink, missing_ok=True)
     scratch.write_bytes(content)
@@ -122,4 +123,4 @@ def _stem(folder: Path, id: str, person: str | None) -> Path:
 
 def _is_plain_name(name: str) -> bool:
     """One visible part of a path, which cannot lead out of its folder."""
-    return bool(name) and name[0] != "." and "\0" not in name and PurePath(name).name == name
+    return bool(name) and not is_hidden(name) and "\0" not in name and PurePath(name).name == name

@@ -1,21 +1,32 @@
 """Searching a folder and its sub-folders."""
 
 import os
+import re
 from pathlib import Path
 
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.errors import MusicalityError
 from musicality.formats import FORMATS
 
+PRIVATE = ".musicality"
+"""Our own hidden folder."""
+# A dot and a name, as in .git and ._song.mp3; but "...And More" and ".38 Special" are music.
+_DOT_FILE = re.compile(r"\.(?![.0-9 ])|\.\.$")
 # What Windows, macOS archives and NAS boxes keep beside a user's files.
 _SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir"})
-_CLICK_TRACKS = (FORMATS["click-wav"].suffix, FORMATS["click-mp3"].suffix)
+_AUDIO_EXPORTS = tuple(format.suffix for format in FORMATS.values() if format.file_writer)
 
 
-def list_files(folder: Path, faults: list[MusicalityError]) -> list[str]:
+def is_hidden(name: str) -> bool:
+    return bool(_DOT_FILE.match(name)) or name in _SYSTEM_FOLDERS
+
+
+def list_files(
+    folder: Path, faults: list[MusicalityError], hidden: list[str] | None = None
+) -> list[str]:
     """Sorted, /-separated paths within `folder`. Follows links and leaves out what is hidden.
 
-    Folders that cannot be read are added to `faults`.
+    Folders that cannot be read are added to `faults`, and what was left out to `hidden`.
     """
     found: list[str] = []
     pending: list[tuple[str, frozenset[tuple[int, int]]]] = [("", frozenset())]
@@ -27,9 +38,10 @@ def list_files(folder: Path, faults: list[MusicalityError]) -> list[str]:
             if status.st_ino and identity in ancestors:  # A link back to a folder above.
                 continue
             for entry in list(os.scandir(folder / prefix)):
-                if entry.name.startswith(".") or entry.name in _SYSTEM_FOLDERS:
-                    continue
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                if is_hidden(entry.name):
+                    if hidden is not None and entry.name != PRIVATE:
+                        hidden.append(prefix + entry.name)
+                elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                     pending.append((f"{prefix}{entry.name}/", ancestors | {identity}))
                 else:
                     found.append(prefix + entry.name)
@@ -39,8 +51,8 @@ def list_files(folder: Path, faults: list[MusicalityError]) -> list[str]:
 
 
 def is_recording(name: str) -> bool:
-    """Audio or video, but not a click track that we made from one."""
-    return suffix_of(name) in AUDIO_SUFFIXES and not name.endswith(_CLICK_TRACKS)
+    """Audio or video, but not a copy that we made of one, such as a click track."""
+    return suffix_of(name) in AUDIO_SUFFIXES and not name.endswith(_AUDIO_EXPORTS)
 
 
 def suffix_of(name: str) -> str:

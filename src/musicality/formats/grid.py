@@ -126,8 +126,9 @@ class _Search:
     def _promising(self, reached: dict[int, _Knot]) -> list[_Knot]:
         """The furthest knots, back to a few that are free to start anywhere.
 
-        One free knot would do but for the rounding of starts. Of very many that are not free, only
-        a sample is tried, since all would take quadratic time.
+        A knot is free if the segment before it does not limit how late it starts. With exact
+        times the furthest free knot would be enough, but starts are rounded to milliseconds, so a
+        few are kept. Trying every other knot would take quadratic time, so only a sample is.
         """
         chosen, free = [], 0
         for rank, beat in enumerate(sorted(reached, reverse=True)):

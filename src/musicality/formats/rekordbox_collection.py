@@ -41,7 +41,7 @@ def write(
             if is_new:
                 track = new_track(first_id + len(added), rhythm, audio, None)
             else:
-                track = _only(matches[audio])
+                track = _single_match(matches[audio])
             if not merging.overwrite and (reason := history.why_keep(track)):
                 merged.kept[audio] = f"{audio}: kept its grid, which {reason}; see --overwrite"
             elif len(rhythm.beats):
@@ -71,7 +71,7 @@ def _free_id(tracks: list[Element]) -> int:
     return 1 + max((int(text) for text in ids if text.isdecimal() and len(text) < 19), default=0)
 
 
-def _only(candidates: list[Element]) -> Element:
+def _single_match(candidates: list[Element]) -> Element:
     if len(candidates) != 1:
         raise UnwritableError(
             "cannot tell which track of the collection this is, because several songs have its "
@@ -88,7 +88,7 @@ def _matches(songs: list[Path], tracks: list[Element]) -> dict[Path, list[Elemen
     matches = {}
     claims: dict[Element, list[tuple[float, Path]]] = defaultdict(list)
     for song in songs:
-        scores = {track: _likeness(song, track) for track in by_stem[folded(song.stem)]}
+        scores = {track: _path_agreement(song, track) for track in by_stem[folded(song.stem)]}
         if best := max(scores.values(), default=0):
             matches[song] = [track for track, score in scores.items() if score == best]
             for track in matches[song]:
@@ -104,8 +104,11 @@ def _matches(songs: list[Path], tracks: list[Element]) -> dict[Path, list[Elemen
     return matches
 
 
-def _likeness(song: Path, track: Element) -> float:
-    """How many names their paths end in together, since the files may be on another computer."""
+def _path_agreement(song: Path, track: Element) -> float:
+    """How well the song's path agrees with the track's: 0 if they are different files.
+
+    The collection may come from another computer, so matching folder names count, from the last.
+    """
     listed = PurePosixPath(path_of(track))
     if os.path.exists(song):
         if os.path.exists(listed):

@@ -62,7 +62,7 @@ class GridHistory:
 
     def append_to(self, root: Element) -> None:
         entries = (":".join([track, *sorted(grids)]) for track, grids in self._grids.items())
-        root.append(Comment(f"{_HEADING}{' '.join(sorted(entries))} "))  # type: ignore[arg-type]
+        root.append(Comment(f"{_HEADING}{' '.join(sorted(entries))} "))
 
 
 def _track_key(track: Element) -> str:
