@@ -149,3 +149,9 @@ def test_beats_move_earlier_though_the_first_is_at_0(open_tab, address, folder):
     tab = ready(open_tab(address + SONG))
     press(tab, "Control+a , ,")
     assert saved(tab, folder).read().beats == pytest.approx([0, *(BEATS[1:] - 0.51)])
+
+
+def test_a_gap_is_filled_with_one_key(song, folder):
+    drag(song, 3, 6.5)
+    press(song, "x f")
+    assert saved(song, folder).read() == TRUTH

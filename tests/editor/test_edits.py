@@ -75,6 +75,8 @@ def times(beats):
         ("4 1_234 1234 1*234", "m.addBeat(b, 2)", "4 1234 12345 1234"),
         ("4 1234 1234", "m.addBeat(b, 0.5)", "34 1234 1234"),
         ("4 1234 12", "m.addBeat(b, 4.5)", "4 1234 123"),
+        ("4 1234 1_______ 1234", "m.fillGaps(b, 1, 9)", "4 1234 1234 1234 1234"),
+        ("4 1234 1", "m.fillGaps(b, 0, 5.6)", "234 1234 1234 1"),
         ("4 1234 1234", "m.deleteBeat(b, 0)", "1234 1234"),
         ("4 1234 1234 1234", "m.deleteBeat(b, 7)", "4 1234 124 1234"),
         ("4 1234 1234 1234", "m.deleteBeat(m.addBeat(b, 2.25), 3)", "4 1234 1234 1234"),
@@ -231,7 +233,8 @@ def test_no_run_of_edits_gives_an_impossible_numbering(scripts, positions, count
           () => m.setMeter(beats, from, to, 2 + random(6)), () => m.clearBeats(beats, from, to),
           () => m.moveBeats(beats, from, to, random(100) / 50 - 1, 20), tapped,
           () => m.replaceBeats(beats, from / 2, to / 2, b.slice(from, to)),
-        ][random(11)];
+          () => m.fillGaps(beats, from / 2, from / 2 + 4),
+        ][random(12)];
         const [before, kept] = [beats, JSON.stringify(beats)];
         try { beats = m.settled(before, edit()); }
         catch (error) { if (!(error instanceof m.Refusal)) throw error; }

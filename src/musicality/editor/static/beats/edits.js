@@ -1,10 +1,12 @@
 // Edits that change which beats there are, or when. Each returns a new list or throws a Refusal.
 
-import { BAR, barAt, barsOf, indexFrom, nearest, periodAt } from "./grid.js";
+import { BAR, barAt, barsOf, followsGap, indexFrom, nearest, periodAt } from "./grid.js";
 import { changed, countOnes, runEnd, withBars, withCounts } from "./numbering.js";
-import { followsPause, mod } from "./rules.js";
+import { followsPause, mod, tempoOf } from "./rules.js";
 
 export const MIN_SPACING_SECONDS = 0.03;
+const TEMPO_BEATS = 16;
+const EDGE_SECONDS = 0.001;
 
 /** An edit that cannot be done; the message tells the user why. */
 export class Refusal extends Error {}
@@ -38,6 +40,37 @@ export function addBeat(beats, time) {
   if (!before?.position) return next;
   const end = runEnd(beats, index - 1, BAR) + 1;
   return countedOn(next, index, end, barAt(beats, index - 1).meter, countOnes(beats));
+}
+
+/** Add the beats that are missing from `start` to `end` seconds, at the tempo beside each gap. */
+export function fillGaps(beats, start, end) {
+  needBeats(2, 0, beats.length, "Filling");
+  const periodOf = (from) => 60 / tempoOf(beats.slice(Math.max(0, from), Math.max(0, from) + TEMPO_BEATS));
+  const steps = ({ time }, period, count) => Array.from({ length: Math.max(0, count) }, (_, step) => time + (step + 1) * period);
+  const [first, last] = [beats[0], beats.at(-1)];
+  const [opening, closing] = [periodOf(0), periodOf(beats.length - TEMPO_BEATS)];
+  const between = beats.slice(1).map((beat, before) => {
+    const gap = beat.time - beats[before].time;
+    const parts = followsGap(beats, before + 1) ? Math.round(gap / periodOf(before + 1 - TEMPO_BEATS)) : 1;
+    return steps(beats[before], gap / parts, parts - 1);
+  });
+  return [steps(first, -opening, first.time / opening + 1e-6).reverse(), ...between, steps(last, closing, (end - last.time) / closing)]
+    .map((times) => times.filter((time) => time > start - EDGE_SECONDS && time < end - EDGE_SECONDS))
+    .filter((times) => times.length)
+    .reduce(withRun, beats);
+}
+
+/** Put in beats at `times`, which no beat lies among, numbered on from the one before or back from the first. */
+function withRun(beats, times) {
+  const from = indexFrom(beats, times[0]);
+  const to = from + times.length;
+  const next = spliced(beats, from, from, times.map((time) => newBeat(Math.max(0, time))));
+  const anchor = from ? from - 1 : to;
+  if (!next[anchor].position) return next;
+  const { meter } = barAt(beats, Math.max(0, from - 1));
+  const one = anchor + 1 - next[anchor].position;
+  const numbered = changed(next, from, to, (_, index) => ({ position: mod(index - one, meter) + 1 }));
+  return withCounts(numbered, from, to, countOnes(beats));
 }
 
 export function deleteBeat(beats, index) {

@@ -67,6 +67,7 @@ function commandsFor(editor, tapper) {
       offBeatBack: [["Shift+O"], "Shift to the off-beat before", () => fixes.offBeat(editor, -1)],
       meter: [[..."234567"], "Beats in a bar", (event) => fixes.setMeter(editor, Number(event.key))],
       useModel: [["U"], "Use the model’s beats", () => fixes.useModel(editor)],
+      fill: [["F"], "Fill the gaps with beats", () => fixes.fill(editor)],
       clear: [["X"], "Clear", () => fixes.clear(editor)],
     },
     "The section at the playhead": {

@@ -109,6 +109,11 @@ export function clear(editor) {
   apply(editor, edits.clearBeats(editor.beats, from, to), `Cleared ${plural(to - from, "beat")}.`);
 }
 
+export function fill(editor) {
+  const beats = edits.fillGaps(editor.beats, ...editor.passage ?? [0, editor.sound.duration]);
+  apply(editor, beats, `Added ${plural(beats.length - editor.beats.length, "beat")}.`, { unchanged: `No beats are missing in ${where(editor)}.` });
+}
+
 function changeTempo(editor, edit, verb) {
   const beats = edit(editor.beats, ...editor.range());
   const bpm = tempoOf(beats);
