@@ -9,6 +9,7 @@ import { settled } from "../beats/mending.js";
 import { clock, plural, toast } from "../dom.js";
 
 const WHOLE_SONG = [{ start: -Infinity, end: Infinity }];
+const SHORTEST_LOOP_SECONDS = 8; // One odd bar can only be judged among its neighbours.
 const DOUBTS = {
   level: "the tempo may be half or double",
   phase: "the beats may be on the off-beat",
@@ -82,10 +83,12 @@ async function offerOtherReading(editor, doubt, title) {
     annotation.edit(beats, { hints });
     toast("Took the other reading.");
   };
-  const loop = [Math.max(0, doubt.start - SAME_BEAT_SECONDS), Math.min(sound.duration, doubt.end)];
+  const margin = Math.max(SAME_BEAT_SECONDS, (SHORTEST_LOOP_SECONDS - (doubt.end - doubt.start)) / 2);
+  const loop = [Math.max(0, doubt.start - margin), Math.min(sound.duration, doubt.end + margin)];
   const close = () => player.loop === loop && player.set({ loop: null });
   editor.propose({ beats, title: `${title}. The other reading`, verb: "Accept", accept, close, doubt });
-  if (loop[1] - loop[0] > 1) player.set({ loop });
+  player.set({ loop });
+  editor.goTo(loop[0]);
   player.play();
 }
 
