@@ -109,6 +109,7 @@ def test_a_corrected_result_stays_its_songs_as_namesakes_come_and_go(songs, move
 def test_a_collection_takes_corrected_beats_and_keeps_a_corrected_grid(songs, track):
     track(songs("a.wav", "b.wav"), "-o", "out")
     Path("out/a.beats").write_text("1.0\t1\n2.0\t2\n")
+    Path("out/a.counts").unlink()
     track("music", "-o", "out", "-f", "rekordbox")
     assert read_beats("out/rekordbox.xml", track="a").tempo == pytest.approx(60)
     exported = Path("out/rekordbox.xml").read_text().partition("<!--")[0] + "</DJ_PLAYLISTS>"
@@ -163,6 +164,22 @@ def test_several_formats_come_from_one_pass(songs, track, passes):
     track(songs("a.wav"), "-o", "out", "-f", "json", "-f", "csv", "-f", "rekordbox")
     assert sorted(os.listdir("out")) == [".musicality", "a.csv", "a.json", "rekordbox.xml"]
     assert passes == ["a.wav"]
+
+
+def test_a_folder_of_several_formats_converts_from_its_beats(songs, track):
+    track(songs("a.wav", "b.wav"), "-o", "out", "-f", "beats", "-f", "json", "-f", "rekordbox")
+    assert CliRunner().invoke(main, "convert out maps -f midi").exit_code == 0
+    assert sorted(os.listdir("maps")) == ["a.mid", "b.mid"]
+
+
+@pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
+def test_a_full_standard_output_gets_one_line(tmp_path):
+    (tmp_path / "a.beats").write_text("1.0\t1\n")
+    command = [sys.executable, "-m", "musicality", "convert", tmp_path / "a.beats", "-"]
+    with open("/dev/full", "wb") as full:
+        result = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, text=True)
+    assert result.returncode == 1
+    assert result.stderr == "Error: standard output: cannot write: No space left on device\n"
 
 
 def test_an_output_named_like_a_file_gets_a_warning(songs, track):

@@ -42,6 +42,8 @@ def test_sections_as_people_write_them(read, content):
     [
         ("0\t9\tA\n5\t12\tB\n", "overlap at 5 s"),
         ("0\t9\tA\noops\t12\tB\n", "line 2: 'oops' is not a time"),
+        ("n/a\t9.5\tA\n9.5\t12\tB\n", "line 1: 'n/a' is not a time"),
+        ("0\t9\tA\n\t12\tB\n", "line 2: the start time is missing"),
         ("9\t4\tA\n", "cannot end at 4 s"),
         ("A\t0\t9\n", "expected a start"),
     ],

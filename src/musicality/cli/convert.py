@@ -10,6 +10,7 @@ import click
 from musicality.cli.format_options import (
     export_options,
     format_option,
+    print_bytes,
     printed_format,
     reader_options,
     warn_of_idle_options,
@@ -140,7 +141,7 @@ def _write_each(
                 raise MusicalityError(f"{target}: is the input itself; choose another name")
             rhythm, song = source.read(), _song_options(source, format)
             if str(target) == "-":
-                click.echo(format_rhythm(rhythm, format, **song, **options), nl=False)
+                print_bytes(format_rhythm(rhythm, format, **song, **options))
             else:
                 write_beats(rhythm, target, format=format, **song, **options)
         except MusicalityError as error:

@@ -6,12 +6,14 @@ for `read_beats(path, **read_options)` or `write_beats(rhythm, path, **export_op
 
 import functools
 import math
+import os
+import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
 
-from musicality.errors import warn
+from musicality.errors import MusicalityError, warn
 from musicality.formats.catalogue import FORMATS, READERS
 from musicality.formats.options import (
     DECIMALS,
@@ -61,7 +63,7 @@ _READ_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--track": {
         "metavar": "WHICH",
-        "help": "A Rekordbox track's ID, title or file name; a JAMS beat annotation's number.",
+        "help": "A DJ track's ID, title or file name; a JAMS beat annotation's number.",
     },
     "--duration": {
         "type": _Number(1e-3, 1e6),
@@ -115,6 +117,17 @@ def format_option(help: str) -> Callable[[Command], Command]:
 def printed_format(options: dict[str, Any]) -> str:
     """The format for standard output when none is named."""
     return "counts" if options.get("numbering") == "counts" else "beats"
+
+
+def print_bytes(content: bytes) -> None:
+    try:
+        click.echo(content, nl=False)
+    except BrokenPipeError:  # Click ends quietly when the reader has gone.
+        raise
+    except OSError as error:
+        # Python flushes once more as it exits, and would report the same error again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise MusicalityError(f"standard output: cannot write: {error.strerror}") from error
 
 
 def warn_of_idle_options(formats: tuple[str, ...], options: dict[str, Any], to_files: bool) -> None:

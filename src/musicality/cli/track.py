@@ -12,6 +12,7 @@ import click
 from musicality.cli.format_options import (
     export_options,
     format_option,
+    print_bytes,
     printed_format,
     warn_of_idle_options,
 )
@@ -134,7 +135,7 @@ def _print(song: Callable[[], tuple[Rhythm, bytes]], path: Path, options: dict[s
         raise
     for message in dict.fromkeys(warnings):
         warn(message)
-    click.echo(content, nl=False)
+    print_bytes(content)
     reports.write(Outcomes([outcome_of(path, None, "tracked", findings_of(rhythm, warnings))], {}))
 
 

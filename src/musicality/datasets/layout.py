@@ -8,15 +8,18 @@ from pathlib import Path
 
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.track import COUNTS_SUFFIX, Track
-from musicality.datasets.walk import is_recording, suffix_of, without_suffix
+from musicality.datasets.walk import PRIVATE, is_recording, suffix_of, without_suffix
 from musicality.errors import warn
 from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES
+from musicality.formats.catalogue import COLLECTIONS
 
 ANNOTATIONS = "annotations"
 BEAT_THIS = "beats"
 _AUDIO_FOLDER = re.compile(r"^(tracks|audio)/", re.IGNORECASE)
-_PAPERWORK = re.compile(r"(readme|licen[cs]e|copying|dataset|splits|info|summary)", re.IGNORECASE)
+_PAPERWORK = re.compile(
+    "|".join(["readme|licen[cs]e|copying|dataset|splits|info|summary", *COLLECTIONS]), re.IGNORECASE
+)
 # Files with the other suffixes, such as .txt, are as likely to be lyrics or a track list.
 _CERTAIN_SUFFIXES = (".beats", ".jams")
 # Where an annotation can lie, best claim first. The editor saves to the first.
@@ -60,6 +63,7 @@ class Layout:
     def __init__(self, folder: Path, files: list[str], inner: Iterable[Track] = ()) -> None:
         """`inner` are tracks of datasets within this one, which this one may annotate too."""
         self._folder = folder
+        self._is_library = (folder / PRIVATE / "records").is_dir()
         self._sidecars = {_lower_suffix(file): file for file in files if _is_sidecar(file)}
         self._audio = _audio_by_id(list(filter(is_recording, files))) | {
             track.id: track.audio.relative_to(folder).as_posix() for track in inner if track.audio
@@ -150,7 +154,9 @@ class Layout:
         """The annotation to use, and its rival if the choice is not clear."""
         files = [claim.file for claim in claims if claim.place == claims[0].place]
         # We save a .beats file with its metadata, and that supersedes the file that was opened.
-        saved = [f for f in files if suffix_of(f) == ".beats" and self._sidecar(f, META_SUFFIX)]
+        # In a library's results, the other files are the same beats in more formats.
+        lists = [file for file in files if suffix_of(file) == ".beats"]
+        saved = [file for file in lists if self._is_library or self._sidecar(file, META_SUFFIX)]
         first, second, *_ = [*(saved or files), None, None]
         return first, second
 

@@ -30,7 +30,13 @@ def labelled(times: Floats, texts: Sequence[str], meaning: str | None, place: Pl
     if meaning is None and len(words) == 1 and words.pop().isalpha():
         return Rhythm(times)  # One word on every beat, such as the "B" of Audacity's Beat Finder.
     texts = [spellings[text] for text in texts]
-    if texts and all(map(_ASAP.fullmatch, spellings.values())):
+    if any(map(_ASAP.fullmatch, spellings.values())):
+        for index, text in enumerate(texts):
+            if not _ASAP.fullmatch(text):
+                raise UnreadableError(
+                    f"{place(index)}: {quoted(text)} is not db, b or bR, as other labels are; "
+                    "--column ignore reads the times alone"
+                )
         kinds = np.array([text.partition(".")[0] for text in texts])
         return Rhythm(times, count_up(np.flatnonzero(kinds == "db"), len(times)) * (kinds != "br"))
     values = _values(texts, place)

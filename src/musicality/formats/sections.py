@@ -2,6 +2,7 @@
 
 import csv
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from itertools import zip_longest
 from pathlib import Path
@@ -19,6 +20,7 @@ _DRAGGED_SECONDS = 0.5
 _LONE_POINT_SECONDS = 1.0
 # In "0,5 8,25 A" the commas are decimal.
 _SEPARATOR = re.compile(r'"?[-+0-9:.,]+"?(;)|"?[-+0-9:.]+"?(,)(?![0-9]+(?:\s|$))')
+_COMMENT = re.compile(r"#(?!N/A|[A-Z/0]{3,8}[!?])")  # But not a spreadsheet's #REF!
 
 Region = tuple[float, float, str]
 """A start, an end and a label. A point ends where it starts."""
@@ -60,23 +62,30 @@ def from_regions(regions: Iterable[Region], song_end: float | None = None) -> li
 
 
 def _regions(text: str) -> Iterator[Region]:
-    has_begun = False
-    for line_number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
-        line = line.strip().lstrip("\t,; ")
+    indents: dict[int, int] = {}  # The first line with each number of empty cells before its time.
+    for line_number, whole in enumerate(re.split(r"\r\n?|\n", text), 1):
+        line = whole.strip(" ").lstrip("\t,;").strip()
         # Audacity puts a label's frequency range on a line of its own, after a backslash.
-        if not line.strip('\t,;" \x1a') or line.startswith(("#", "\\")):
+        if not line.strip('\t,;" \x1a') or line.startswith("\\") or _COMMENT.match(line):
             continue
         first, *rest = _cells(line)
-        if (start := number(first)) is None:
-            if has_begun or re.match(r"[0-9]+[.,][0-9]", first):
+        start, end = _time(first), _time(rest[0]) if rest else None
+        if start is None:
+            has_end = end is not None and not rest[0].isdecimal()
+            if indents or has_end or re.match(r"[0-9]+[.,][0-9]", first):
                 raise UnreadableError(f"line {line_number}: {quoted(first)} is not a time")
             continue  # A title or a header.
-        has_begun = True
-        end = number(rest[0]) if rest else None
-        label = " ".join(rest if end is None else rest[1:])
+        indents.setdefault(whole.strip(" ").index(line[0]), line_number)
+        if len(indents) > 1:
+            raise UnreadableError(f"line {indents[max(indents)]}: the start time is missing")
+        label = " ".join(" ".join(rest if end is None else rest[1:]).split())
         yield start, start if end is None else end, label
-    if not has_begun and any(map(str.isdigit, re.sub(r"(?m)^\s*#.*", "", text))):
+    if not indents and any(map(str.isdigit, re.sub(r"(?m)^\s*#.*", "", text))):
         raise UnreadableError("expected a start, an end and a label on each line")
+
+
+def _time(cell: str) -> float | None:
+    return number(unicodedata.normalize("NFKC", cell))
 
 
 def _cells(line: str) -> list[str]:
