@@ -9,7 +9,7 @@ from musicality.editor.songs import key_of
 from musicality.network.activations import Activations
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Hints, Rhythm
 
 RATE = 22_050
 BEATS = 0.5 + 0.5 * np.arange(33)
@@ -50,7 +50,9 @@ class WrongPhaseModel:
 
     def suggest(self, audio, hints=None):
         self.hints.append(hints)
-        return decode(self.activations, DecoderSettings(), hints=hints)
+        # Deaf to other hints, so that an edit's own effect can be told from the tracker's.
+        ones = hints and Hints(downbeats=hints.downbeats, count_ones=hints.count_ones)
+        return decode(self.activations, DecoderSettings(), hints=ones)
 
     def suggest_once(self, audio):
         self.songs_surveyed += 1

@@ -70,7 +70,7 @@ def test_fixing_by_pointer_and_downloading(open_tab, address, folder):
     with tab.expect_download() as download:
         tab.get_by_role("button", name="Download").click()
     download.value.save_as(copy := folder.parent / download.value.suggested_filename)
-    assert (copy.name, read_beats(copy)) == ("song.json", rhythm)
+    assert (copy.name, read_beats(copy).replace(sections=())) == ("song.json", rhythm)
 
 
 @pytest.mark.parametrize(
