@@ -159,4 +159,4 @@ def test_a_gap_is_filled_with_one_key(song, folder):
 
 def test_marking_a_bars_1_says_where_it_breaks_the_count(song):
     press(song, "ArrowRight " * 2 + "1 " + "ArrowRight " * 10 + "1")
-    expect(song.locator("#toast")).to_contain_text("The count now restarts early at 0:06.0")
+    expect(song.locator("#toast")).to_contain_text("The count now restarts early at 0:06.0.")

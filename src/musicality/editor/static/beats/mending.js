@@ -5,6 +5,7 @@
 
 import { BAR, barAt, barsOf, followsGap } from "./grid.js";
 import { fitsInCount } from "./numbering.js";
+import { countLength } from "./rules.js";
 
 /** `edited` with a possible numbering. What was already odd in `before` is its author's choice. */
 export function settled(before, edited) {
@@ -19,7 +20,7 @@ export function countBreaks(beats) {
   if (knownBreaks.has(beats)) return knownBreaks.get(beats);
   const breaks = barsOf(beats).flatMap((bar, index, bars) => {
     const [last, first] = [beats[bar.start - 1], beats[bar.start]];
-    const early = first.count === 1 && last?.count && fitsInCount(last.count, bars[index - 1].meter);
+    const early = first.count === 1 && last?.count && last.count < countLength(bars[index - 1].meter);
     return early && !followsGap(beats, bar.start) ? [first.time] : [];
   });
   knownBreaks.set(beats, breaks);

@@ -68,12 +68,15 @@ export function withBars(beats, from, to, one, meter) {
 export function withCounts(beats, from, to, ones) {
   const downbeats = beats.flatMap((beat, index) => (beat.position === 1 ? [{ ...beat, index }] : []));
   const starts = new Set(downbeats.filter((beat) => beat.mark === EIGHT).map((beat) => beat.index));
+  // For a 1 that lies halfway between two downbeats, the later of them, by the earlier.
+  const halfway = new Map();
   for (const time of downbeats.length ? ones : []) {
-    // By index, so that a 1 halfway between two downbeats always goes the same way.
     const index = nearest(beats, time);
     const around = nearest(downbeats, time);
     const choices = downbeats.slice(Math.max(0, around - 1), around + 2).map((beat) => beat.index);
-    starts.add(choices.sort((a, b) => Math.abs(a - index) - Math.abs(b - index))[0]);
+    const [best, second] = choices.sort((a, b) => Math.abs(a - index) - Math.abs(b - index));
+    if (!starts.has(best) && index - best === second - index) halfway.set(best, second);
+    starts.add(best);
   }
   if (!starts.size) return changed(beats, from, to, () => ({ count: 0 }));
 
@@ -94,6 +97,10 @@ export function withCounts(beats, from, to, ones) {
     if (joins && before.count !== counted) counted = 0;
   }
   for (const bar of bars) {
+    if (halfway.has(bar.start) && counted > 0 && counted < countLength(bar.meter)) {
+      starts.delete(bar.start);
+      starts.add(halfway.get(bar.start));
+    }
     const length = bar === all.at(-1) ? Math.max(bar.length, bar.meter) : bar.length;
     if (starts.has(bar.start) || counted >= countLength(bar.meter) || !fitsInCount(counted, length)) counted = 0;
     for (let index = bar.start; index < bar.end; index++) {
