@@ -47,8 +47,8 @@ def test_one_file_imports_nothing_slow(song):
 @pytest.mark.parametrize("format", FORMATS)
 def test_every_format_is_the_same_in_a_folder_as_on_standard_output(song, track, format):
     assert track(song, "-o", "out", "--format", format, "--offset", 0.01).exit_code == 0
-    written = Path("out", song.stem + FORMATS[format].suffix).read_bytes()
-    assert len(written) > 100 or format == "sections"
+    written = Path("out", song.stem + FORMATS[format].suffix_for(song)).read_bytes()
+    assert len(written) > 100 or format in ("sections", "reaper")
     if format != "png":  # Slow to draw twice.
         assert written == track(song, "--format", format, "--offset", 0.01).stdout_bytes
 
@@ -183,3 +183,28 @@ def test_a_folder_of_good_silent_broken_good(songs, track):
     assert (silent["status"], silent["tempo"], silent["beats"]) == ("tracked", "", "0")
     assert broken["status"] == "failed"
     assert "not an audio file" in broken["error"]
+
+
+def test_serato_copies_keep_the_songs_names_and_stay_out_of_their_folder(
+    songs, track, no_processes
+):
+    music = songs("a.wav", "set/b.wav")
+    original = (music / "a.wav").read_bytes()
+    assert track(music, "-o", "tagged", "-f", "serato").exit_code == 0
+    assert all(b"Serato BeatGrid" in Path("tagged", n).read_bytes() for n in ("a.wav", "set/b.wav"))
+    assert "2 up to date" in track(music, "-o", "tagged", "-f", "serato").stderr
+    for path, output in ((music, music / "tagged"), (music / "a.wav", music)):
+        result = track(path, "-o", output, "-f", "serato", "--overwrite")
+        assert result.exit_code and "--in-place" in result.stderr
+    assert (music / "a.wav").read_bytes() == original
+
+
+def test_songs_tagged_in_place_are_not_tracked_again(songs, track, no_processes):
+    music = songs("a.wav", "b.wav")
+    command = (music, "-o", "beats", "-f", "beats", "-f", "serato", "--in-place")
+    assert "2 tracked" in track(*command).stderr
+    tagged = (music / "b.wav").read_bytes()
+    assert b"Serato BeatGrid" in tagged and not list(Path("beats").glob("*.wav"))
+    assert "2 up to date" in track(*command).stderr
+    assert (music / "b.wav").read_bytes() == tagged
+    assert track(music, "-o", "beats", "--in-place").exit_code == 2

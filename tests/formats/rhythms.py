@@ -5,6 +5,7 @@ from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
 
 from musicality import Rhythm
+from musicality.rhythm import Section
 
 quick = settings(
     max_examples=40,
@@ -35,3 +36,13 @@ def performances(draw, pauses=False):
         intervals[draw(st.integers(1, len(positions) - 1))] = draw(st.floats(4, 400))
     intervals[0] = draw(st.sampled_from([0, 0.0007, 0.004, 0.03, 0.31, 1.7, 45.2]))
     return Rhythm(np.cumsum(intervals), positions)
+
+
+AWKWARD = '=1+1 "A" & <b>|x\r\n東京 🎵'
+
+
+def with_sections(rhythm, labels="ABA", beats=8):
+    """A section from every few beats on, starting with the first downbeat."""
+    starts = rhythm.beats[np.argmax(rhythm.positions == 1) :: beats].tolist()
+    ends = [*starts[1:], rhythm.beats[-1] + 0.5]
+    return rhythm.replace(sections=list(map(Section, starts, ends, labels)))

@@ -7,6 +7,7 @@ import pytest
 import symusic
 from formats.rhythms import in_four, performances, quick
 from hypothesis import given
+from hypothesis import strategies as st
 
 from musicality import MusicalityWarning, Rhythm
 from musicality.formats import format_rhythm
@@ -25,10 +26,13 @@ class Played:
         self.last_note_tick = max(tick for tick, _, m in events if m.type == "note_off")
         signatures = [(tick, m) for tick, _, m in events if m.type == "time_signature"]
         self.meters = [(m.numerator, m.denominator) for _, m in signatures]
-        lines = []
+        lines, self.has_short_bar = [], False
         for (start, meter), (stop, following) in pairwise([*signatures, (ticks[-1], None)]):
             bar = 4 * file.ticks_per_beat * meter.numerator // meter.denominator
-            assert not following or (stop - start) % bar == 0, "a signature in the middle of a bar"
+            if following and (stop - start) % bar:
+                assert start == 0 and stop < bar, "only the first bar may be cut short"
+                assert (meter.numerator, 4) != (following.numerator, following.denominator)
+                self.has_short_bar = True
             lines += range(start, stop, bar)
         self.bar_lines = np.interp(lines, ticks, seconds)
 
@@ -61,24 +65,38 @@ def test_a_pause_is_filled_with_bars_at_the_tempo_of_the_music():
     assert (played.meters, played.tempi) == ([(4, 4)], [(0, 500_000)])
 
 
-def test_a_steady_song_with_rounded_times_has_one_tempo_after_its_lead_in():
+def test_a_steady_song_with_rounded_times_has_one_tempo():
     beats = np.round(0.2 + np.arange(1000) * 60 / 127.35, 3)
     played = Played(Rhythm(beats, np.arange(1000) % 4 + 1))
-    assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi[1:]] == [
+    assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi] == [
         pytest.approx(127.35, abs=0.001)
     ]
 
 
 @pytest.mark.parametrize("bpm", [90, 127.35, 174])
 @pytest.mark.parametrize("start", [0, 0.002, 0.018, 0.04, 0.11, 0.37, 2.9, 31.07])
-def test_even_beats_have_one_tempo_and_a_lead_in_near_it(bpm, start):
+def test_a_lead_in_of_whole_notes_has_a_tempo_near_the_musics(bpm, start):
     rhythm = in_four([60 / bpm] * 200, start=start)
-    *lead_in, music = [mido.tempo2bpm(tempo) for _, tempo in Played(rhythm).tempi]
+    played = Played(rhythm, lead_in="tempo")
+    assert not played.has_short_bar
+    *lead_in, music = [mido.tempo2bpm(tempo) for _, tempo in played.tempi]
     assert music == pytest.approx(bpm, abs=0.002)
     assert len(lead_in) <= 1 and all(0.66 <= tempo / bpm <= 1.51 for tempo in lead_in)
     loose = Played(rhythm, max_error=0.025)
     assert loose.tempi == [(0, round(6e7 / bpm))]
     np.testing.assert_allclose(loose.bar_lines[-51:], rhythm.downbeats, rtol=0, atol=0.025)
+
+
+@quick
+@given(st.floats(40, 320), st.floats(0, 0.05) | st.floats(0, 90), st.integers(0, 3))
+def test_even_beats_have_one_tempo_wherever_they_start(bpm, start, pickup):
+    steps = np.arange(200)
+    rhythm = Rhythm(start + steps * 60 / bpm, (steps - pickup) % 4 + 1)
+    played = Played(rhythm)
+    assert played.tempi == [(0, pytest.approx(6e7 / bpm, abs=1))]
+    np.testing.assert_allclose(played.notes, rhythm.beats, rtol=0, atol=0.002)
+    np.testing.assert_allclose(played.bar_lines[-50:], rhythm.downbeats, rtol=0, atol=0.002)
+    assert all(denominator <= 64 for _, denominator in played.meters)
 
 
 def test_a_larger_error_gives_fewer_tempi():

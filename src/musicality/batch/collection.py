@@ -21,6 +21,14 @@ from musicality.formats.options import WriteOptions
 from musicality.rhythm import Rhythm
 
 
+def rhythm_of(folder: OutputFolder, stem: str, overwrite: bool) -> Rhythm:
+    """The song's beats as a person has corrected them in this folder, or else ours."""
+    corrected = stem + FORMATS["beats"].suffix
+    is_corrected = folder.source_of(corrected) and folder.look(corrected).is_a_persons
+    name = corrected if is_corrected and not overwrite else grid_name(stem)
+    return read_beats(folder.path / name)
+
+
 @dataclass(frozen=True)
 class Collection:
     folder: OutputFolder
@@ -51,19 +59,14 @@ class Collection:
         for outcome in outcomes:
             try:
                 if outcome.status != "failed":
-                    songs[outcome.input] = self._rhythm(stems[outcome.input])
+                    songs[outcome.input] = rhythm_of(
+                        self.folder, stems[outcome.input], self.overwrite
+                    )
             except MusicalityError as error:
                 unread[outcome.input] = str(error)
         merged = self._write(songs, keep=True) if songs else Merged()
         merged.failed.update(unread)
         return [self._amended(outcome, merged) for outcome in outcomes]
-
-    def _rhythm(self, stem: str) -> Rhythm:
-        """The song's beats as a person has corrected them in this folder, or else ours."""
-        corrected = stem + FORMATS["beats"].suffix
-        is_corrected = self.folder.source_of(corrected) and self.folder.look(corrected).is_a_persons
-        name = corrected if is_corrected and not self.overwrite else grid_name(stem)
-        return read_beats(self.folder.path / name)
 
     def _amended(self, outcome: Outcome, merged: Merged) -> Outcome:
         if error := merged.failed.get(outcome.input):

@@ -111,6 +111,11 @@ class OutputFolder:
             self.note(name, record)
         return True
 
+    def follow_source(self, name: str, stamp: str, song: Path, digest: str) -> None:
+        """Keep an output up to date after we changed the tags of its song, which had `stamp`."""
+        if (record := self._read(name, forgiving=True)).source_stamp == stamp:
+            self.note(name, replace(record, source_stamp=stamp_of(song), source_digest=digest))
+
     def staging_folder(self) -> Path:
         """A new path for one job's files."""
         return self.work / secrets.token_hex(16)

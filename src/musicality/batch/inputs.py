@@ -14,7 +14,7 @@ from musicality.errors import MusicalityError
 from musicality.files import folded
 from musicality.formats import FORMATS
 
-_OUR_SUFFIXES = (ACTIVATIONS_SUFFIX, *(format.suffix for format in FORMATS.values()))
+_OUR_SUFFIXES = (ACTIVATIONS_SUFFIX, *(each.suffix for each in FORMATS.values() if each.suffix))
 
 
 @dataclass(frozen=True)

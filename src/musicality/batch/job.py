@@ -63,7 +63,7 @@ class SongJob:
     hints: Hints
 
     def staged(self, product: Product) -> Path:
-        return self.staging / f"{self.products.index(product)}{suffix_for(product.format)}"
+        return self.staging / f"{self.products.index(product)}{Path(product.name).suffix}"
 
 
 @dataclass(frozen=True)
@@ -78,10 +78,6 @@ class Answer:
 
 Answers = Generator[tuple[SongJob, Answer | None], None, None]
 """Each job with its answer as it ends, or with `None` if its worker died."""
-
-
-def suffix_for(format: str) -> str:
-    return ACTIVATIONS_SUFFIX if format == ACTIVATIONS else FORMATS[format].suffix
 
 
 def is_saved_activations(source: Path) -> bool:

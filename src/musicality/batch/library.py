@@ -8,8 +8,10 @@ from itertools import chain, product
 from pathlib import Path
 from typing import Any
 
+from musicality.audio import AUDIO_SUFFIXES
 from musicality.batch.collection import Collection
 from musicality.batch.folder import OutputFolder, open_output
+from musicality.batch.in_place import tag_in_place
 from musicality.batch.inputs import Input, find_inputs, named
 from musicality.batch.job import Setup, model_digest
 from musicality.batch.kept_hints import KeptHints, has_times
@@ -18,8 +20,8 @@ from musicality.batch.run import LibraryRun, grid_name
 from musicality.errors import InvalidValueError, require_extra
 from musicality.files import StrPath, folded
 from musicality.formats import FORMATS
-from musicality.formats.catalogue import COLLECTIONS, check_distinct
-from musicality.formats.options import WriteOptions, check_choice
+from musicality.formats.catalogue import COLLECTIONS, check_distinct, check_in_place
+from musicality.formats.options import EXPORT_OPTIONS, WriteOptions, check_choice
 from musicality.rhythm import Hints
 from musicality.rhythm.bars import check_meter
 
@@ -43,6 +45,7 @@ def track_library(
     forget_hints: bool = False,
     doubtful_first: bool = False,
     playlist: StrPath | None = None,
+    in_place: bool = False,
 ) -> Outcomes:
     """Track files and folders into `output`, and list what became of each, sorted by input.
 
@@ -56,10 +59,11 @@ def track_library(
     collection: a DJ program's exported collection, to copy with new grids in its format.
     summary: a `.csv` or `.json` file to write the outcomes to.
     progress: called with each outcome as it comes, and the number that there will be.
-    export_options: `numbering`, `offset` and `max_error`, as for `write_beats`.
+    export_options: `numbering`, `offset`, `cues`, `fps` and so on, as for `write_beats`.
     forget_hints: drop the hints that are kept with these songs.
     doubtful_first: order the summary so that the songs to check come first.
     playlist: an `.m3u` or `.m3u8` file to write the doubtful songs to.
+    in_place: put Serato's tags into the songs themselves, and not into copies in `output`.
     """
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     formats = tuple(dict.fromkeys([format] if isinstance(format, str) else format))
@@ -67,6 +71,13 @@ def track_library(
     reports = Reports(_path(summary), _path(playlist), doubtful_first)
     _check_formats(formats, options, collection)
     _check_workers(jobs, scheduler)
+    tagging = [name for name in formats if FORMATS[name].tags_the_song]
+    if in_place:
+        check_in_place(formats)
+        if output is None:
+            raise InvalidValueError("tagging in place needs an output folder, to keep the beats in")
+    elif tagging and output is not None:
+        _check_copies(given, Path(output))
     if output is None and (scheduler or collection or save_activations):
         raise InvalidValueError("a scheduler, a collection or activations need an output folder")
     search = find_inputs(given)
@@ -80,6 +91,7 @@ def track_library(
             reports.summary, Path(output), named(search.inputs, lambda _: set()), formats
         )
     joined = [name for name in formats if name in COLLECTIONS and (collection or not is_one_file)]
+    in_songs = tagging if in_place else []
     setup = _setup(model, meters)
     with ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
@@ -98,16 +110,18 @@ def track_library(
             kept_hints=KeptHints(folder.path),
             keeps_hints=is_one_file or has_times(hints),
             forget_hints=forget_hints,
-            formats=tuple(name for name in formats if name not in joined),
-            needs_grids=bool(joined) or not formats,
+            formats=tuple(name for name in formats if name not in joined + in_songs),
+            needs_grids=bool(joined or in_songs) or not formats,
             export_options=options,
             save_activations=save_activations,
             overwrite=overwrite,
             jobs=jobs,
             scheduler=scheduler,
         )
-        ended = []
+        ended, by_path = [], {each.path: each for each in inputs}
         for outcome in chain(search.failures, stack.enter_context(closing(run.outcomes(inputs)))):
+            for name in in_songs if outcome.input in by_path else ():
+                outcome = tag_in_place(run, by_path[outcome.input], name, outcome)
             ended.append(outcome)
             if progress:
                 progress(outcome, len(inputs) + len(search.failures))
@@ -125,6 +139,8 @@ def _path(path: StrPath | None) -> Path | None:
 
 def _sources(folder: OutputFolder, stem: str, formats: tuple[str, ...]) -> set[str]:
     names = [grid_name(stem), *(stem + FORMATS[name].suffix for name in {"beats", *formats})]
+    if any(FORMATS[name].tags_the_song for name in formats):
+        names += [stem + suffix for suffix in AUDIO_SUFFIXES]
     return set(filter(None, map(folder.source_of, names)))
 
 
@@ -136,10 +152,20 @@ def _check_formats(
         FORMATS[name].check_installed()
     check_distinct(formats)
     for name in options:
-        check_choice("an export option", name, ("numbering", "offset", "max_error"))
+        check_choice("an export option", name, EXPORT_OPTIONS)
     WriteOptions(**options)
     if collection is not None and sum(name in COLLECTIONS for name in formats) != 1:
         raise InvalidValueError(f"a collection needs one of the formats {', '.join(COLLECTIONS)}")
+
+
+def _check_copies(given: list[Path], output: Path) -> None:
+    """Copies inside a folder that is searched would be taken for songs by the next run."""
+    for folder in filter(os.path.isdir, given):
+        if output.resolve().is_relative_to(folder.resolve()):
+            raise InvalidValueError(
+                f"{output}: the tagged copies would be among the songs; "
+                f"choose a folder outside {folder}, or give --in-place"
+            )
 
 
 def _check_workers(jobs: int, scheduler: str | None) -> None:

@@ -30,6 +30,7 @@ from musicality.batch.pool import run_here, run_on_pool
 from musicality.batch.report import Outcome, Status, outcome_of
 from musicality.datasets.walk import PRIVATE
 from musicality.errors import MusicalityError
+from musicality.files import same_file
 from musicality.formats import FORMATS
 from musicality.rhythm import Hints
 
@@ -82,8 +83,10 @@ class LibraryRun:
     def products(self, each: Input) -> Iterator[Product]:
         """The files to make from a song, each main file before its sidecars."""
         for format in self.formats:
-            name = each.stem + FORMATS[format].suffix
-            yield Product(name, format, self.export_options)
+            name, options = each.stem + FORMATS[format].suffix_for(each.path), self.export_options
+            if FORMATS[format].tags_the_song and self.overwrite:
+                options = {**options, "overwrite": True}
+            yield Product(name, format, options)
             for sidecar in FORMATS[format].sidecars:
                 if sidecar not in self.formats:
                     suffix = FORMATS[sidecar].suffix
@@ -130,6 +133,10 @@ class _SongTask:
             self._own_hints = overlaid(self._own_hints, run.hints)
         self._hints = overlaid(run.hints, self._own_hints)
         self._products = list(run.products(each))
+        if any(same_file(run.folder.path / made.name, each.path) for made in self._products):
+            raise MusicalityError(
+                f"{each.path}: its copy would replace it; choose another folder, or give --in-place"
+            )
         self._findings: Mapping[str, Any] = {}
         self._kept: list[str] = []
         self.job = None

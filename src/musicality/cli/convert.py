@@ -18,7 +18,13 @@ from musicality.cli.format_options import (
 from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.files import same_file
 from musicality.formats import FORMATS, format_rhythm, write_beats
-from musicality.formats.catalogue import BY_SUFFIX, COLLECTIONS, check_distinct, format_of
+from musicality.formats.catalogue import (
+    BY_SUFFIX,
+    COLLECTIONS,
+    check_distinct,
+    check_in_place,
+    format_of,
+)
 from musicality.formats.collection import Merging, write_collection
 from musicality.formats.options import WriteOptions
 
@@ -42,8 +48,9 @@ Options = dict[str, Any]
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
     help="A DJ program's exported collection. OUTPUT is a copy of it with the new grids.",
 )
+@click.option("--overwrite", is_flag=True, help="Replace even a DJ's corrected or locked grids.")
 @click.option(
-    "--overwrite", is_flag=True, help="In that copy, replace even corrected or locked grids."
+    "--in-place", is_flag=True, help="OUTPUT is the song, or their folder: put Serato's tags there."
 )
 @export_options
 @reader_options
@@ -54,6 +61,7 @@ def convert(
     audio: Path | None,
     collection: Path | None,
     overwrite: bool,
+    in_place: bool,
     read_options: Options,
     export_options: Options,
 ) -> None:
@@ -69,9 +77,14 @@ def convert(
     try:
         formats = formats or (_format_for(output, is_folder, export_options),)
         check_distinct(formats)
+        if in_place:
+            check_in_place(formats)
     except InvalidValueError as error:
         raise click.UsageError(str(error)) from error
     is_several = len(formats) > 1
+    if in_place and (is_several or audio or not os.path.exists(output)):
+        raise click.UsageError("--in-place takes one format, no --audio, and the songs as OUTPUT")
+    audio = output if in_place else audio
     if collection and sum(format in COLLECTIONS for format in formats) != 1:
         raise click.UsageError(f"--collection needs one of the formats {', '.join(COLLECTIONS)}")
     if is_printed and (is_folder or collection or is_several or FORMATS[formats[0]].binary):
@@ -95,8 +108,10 @@ def convert(
             faults = _write_collection(sources, target, format, export_options, merging)
         else:
             into_folder = is_folder or is_several or os.path.isdir(output)
-            targets = [output / f"{s.name}{suffix}" if into_folder else output for s in sources]
-            faults = _write_each(sources, targets, format, export_options)
+            options = {**export_options, "overwrite": overwrite}
+            if in_place:
+                options["in_place"] = True
+            faults = _write_each(sources, output, into_folder, format, options)
         for fault in faults:
             click.echo(f"Error: {fault}", err=True)
             status = 1
@@ -131,15 +146,22 @@ def _write_collection(
 
 
 def _write_each(
-    sources: list["Source"], targets: list[Path], format: str, options: Options
+    sources: list["Source"], output: Path, into_folder: bool, format: str, options: Options
 ) -> Iterator[str]:
     """Yields what failed."""
     FORMATS[format].check_installed()
-    for source, target in zip(sources, targets, strict=True):
+    for source in sources:
         try:
+            song = _song_options(source, format)
+            name = source.name + FORMATS[format].suffix_for(song.get("audio"))
+            target = output / name if into_folder else output
+            if FORMATS[format].tags_the_song and "audio" not in song:
+                raise MusicalityError(f"{source.file}: its song was not found; see --audio")
+            if options.get("in_place"):
+                target = song["audio"]
             if same_file(source.file, target):
                 raise MusicalityError(f"{target}: is the input itself; choose another name")
-            rhythm, song = source.read(), _song_options(source, format)
+            rhythm = source.read()
             if str(target) == "-":
                 print_bytes(format_rhythm(rhythm, format, **song, **options))
             else:

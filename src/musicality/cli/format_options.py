@@ -13,16 +13,20 @@ from typing import Any
 
 import click
 
-from musicality.errors import MusicalityError, warn
+from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.formats.catalogue import FORMATS, READERS
 from musicality.formats.options import (
+    CUES,
     DECIMALS,
     DEFAULT_MAX_ERROR,
+    LEAD_INS,
+    MARKERS,
     MAX_ERROR_LIMITS,
     MAX_OFFSET,
     MEANINGS,
     MIDI_MAX_ERROR,
     NUMBERINGS,
+    WriteOptions,
 )
 
 Command = Callable[..., Any]
@@ -36,6 +40,15 @@ class _Number(click.FloatRange):
         if math.isnan(number):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
+
+
+def _checked(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
+    """The value, if `WriteOptions` takes it."""
+    try:
+        WriteOptions(**{str(param.name): value})
+    except InvalidValueError as error:
+        raise click.BadParameter(str(error)) from error
+    return value
 
 
 def _choice(names: tuple[str, ...]) -> click.Choice[str]:
@@ -86,6 +99,29 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
         "metavar": "SECONDS",
         "help": f"How far a grid (default {DEFAULT_MAX_ERROR}) or a tempo map ({MIDI_MAX_ERROR}) "
         "may be from a beat.",
+    },
+    "--cues": {
+        "type": _choice(CUES),
+        "help": "A DJ's cues at the sections: memory cues (the default), hot cues too, or none.",
+    },
+    "--markers": {
+        "type": _choice(MARKERS),
+        "metavar": "PLACES",
+        "help": f"Where a timeline gets markers: {', '.join(MARKERS)}.  [default: bars]",
+    },
+    "--fps": {
+        "callback": _checked,
+        "metavar": "RATE",
+        "help": "The timeline's frame rate, such as 25 or 29.97df.  [default: the video's]",
+    },
+    "--start-timecode": {
+        "callback": _checked,
+        "metavar": "HH:MM:SS:FF",
+        "help": "Where the timeline starts.  [default: 01:00:00:00 for edl, else 00:00:00:00]",
+    },
+    "--lead-in": {
+        "type": _choice(LEAD_INS),
+        "help": "How MIDI reaches the first of even beats.  [default: short-bar]",
     },
 }
 

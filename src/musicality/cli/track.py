@@ -68,6 +68,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     help="Also write NAME.npz. Give that as PATH to try other hints without the network.",
 )
 @click.option("--collection", type=_FILE, help="A DJ program's export, to copy with new grids.")
+@click.option("--in-place", is_flag=True, help="Put Serato's tags into the songs, not into copies.")
 @click.option("-q", "--quiet", is_flag=True, help="Show only warnings and errors.")
 def track(
     paths: tuple[Path, ...],
@@ -95,6 +96,7 @@ def track(
     formats = formats or ("beats" if output else printed_format(export_options),)
     warn_of_idle_options(formats, export_options, to_files=output is not None)
     if output is None and is_one_file:
+        export_options["overwrite"] = library_options["overwrite"]
         song = partial(_one_result, paths[0], formats[0], model, hints, meters, export_options)
         _print(song, paths[0], library_options)
         return
@@ -108,7 +110,7 @@ def track(
 def _check_without_output(
     is_one_file: bool, formats: tuple[str, ...], options: dict[str, Any]
 ) -> None:
-    for name in ("scheduler", "save_activations", "collection", "forget_hints"):
+    for name in ("scheduler", "save_activations", "collection", "forget_hints", "in_place"):
         if options[name]:
             raise click.UsageError(f"--{name.replace('_', '-')} needs -o DIR")
     if not is_one_file and (formats or not (options["summary"] or options["playlist"])):

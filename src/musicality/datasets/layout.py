@@ -12,7 +12,7 @@ from musicality.datasets.walk import PRIVATE, is_recording, suffix_of, without_s
 from musicality.errors import warn
 from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES
-from musicality.formats.catalogue import COLLECTIONS
+from musicality.formats.catalogue import COLLECTIONS, DOUBLE_SUFFIXES
 
 ANNOTATIONS = "annotations"
 BEAT_THIS = "beats"
@@ -196,6 +196,8 @@ def _lower_suffix(sidecar: str) -> str:
 
 def _is_annotation_or_meta(file: str) -> bool:
     suffix = suffix_of(file)
+    if file.lower().endswith(tuple(DOUBLE_SUFFIXES)):
+        return False
     return file.lower().endswith(META_SUFFIX) or (
         suffix in ANNOTATION_SUFFIXES and suffix != COUNTS_SUFFIX
     )

@@ -14,7 +14,7 @@ PRIVATE = ".musicality"
 _DOT_FILE = re.compile(r"\.(?![.0-9 ])|\.\.$")
 # What Windows, macOS archives and NAS boxes keep beside a user's files.
 _SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir"})
-_AUDIO_EXPORTS = tuple(format.suffix for format in FORMATS.values() if format.file_writer)
+_AUDIO_EXPORTS = tuple(each.suffix for each in FORMATS.values() if each.file_writer and each.suffix)
 
 
 def is_hidden(name: str) -> bool:

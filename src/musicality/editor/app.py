@@ -103,7 +103,7 @@ class _Api:
                 "id": self._songs.find(key).id,
                 "folderKey": key_of(str(self._songs.folder)),
                 "people": self._songs.people,
-                "formats": {name: format.suffix for name, format in FORMATS.items()},
+                "formats": {name: each.suffix for name, each in FORMATS.items() if each.suffix},
             }
         )
 

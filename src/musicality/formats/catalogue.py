@@ -39,11 +39,19 @@ class Format:
     carries_counts: bool = False
     """It holds counts, whatever `numbering` says."""
     takes: tuple[str, ...] = ()
-    """Which of the options `numbering` and `max_error` it obeys. All formats obey `offset`."""
+    """Which of the export options it obeys. All formats obey `offset`."""
     sidecars: tuple[str, ...] = ()
     """Formats that are written beside it, to hold what it cannot."""
     extra: tuple[str, str] | None = None
     """The extra that it needs, and a module from that."""
+
+    @property
+    def tags_the_song(self) -> bool:
+        """It is the song with new tags, so it has no suffix of its own."""
+        return not self.suffix
+
+    def suffix_for(self, song: Path | None) -> str:
+        return self.suffix or (song.suffix if song else "")
 
     def check_installed(self) -> None:
         if self.extra:
@@ -57,6 +65,10 @@ _CLICKS: dict[str, Any] = {
     "needs_audio": True,
     "file_writer": "clicks.write_file",
     "takes": ("numbering",),
+}
+_VIDEO: dict[str, Any] = {
+    "uses_audio": True,
+    "takes": ("numbering", "markers", "fps", "start_timecode"),
 }
 
 FORMATS: Mapping[str, Format] = MappingProxyType(
@@ -76,7 +88,11 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             ".csv", "sonic_visualiser.write", reader=_LIST, takes=("numbering",)
         ),
         "midi": Format(
-            ".mid", "midi.write", binary=True, uses_audio=True, takes=("numbering", "max_error")
+            ".mid",
+            "midi.write",
+            binary=True,
+            uses_audio=True,
+            takes=("numbering", "max_error", "lead_in"),
         ),
         "rekordbox": Format(
             ".xml",
@@ -87,8 +103,34 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             guard="rekordbox_xml.protect_collection",
             needs_audio=True,
             holds_audio_path=True,
-            takes=("max_error",),
+            takes=("max_error", "cues"),
         ),
+        "traktor": Format(
+            ".nml",
+            "traktor.write",
+            uses_audio=True,
+            reader="traktor.read",
+            collection_writer="traktor_collection.write",
+            guard="traktor_nml.protect_collection",
+            needs_audio=True,
+            holds_audio_path=True,
+            takes=("max_error", "cues"),
+        ),
+        "serato": Format(
+            "",
+            "serato.write",
+            binary=True,
+            uses_audio=True,
+            file_writer="serato.write_file",
+            needs_audio=True,
+            takes=("max_error", "cues"),
+        ),
+        "reaper": Format(".reaper.csv", "reaper.write", takes=("numbering", "markers")),
+        "edl": Format(".edl", "edl.write", **_VIDEO),
+        "premiere": Format(
+            ".premiere.xml", "premiere.write", guard="rekordbox_xml.protect_collection", **_VIDEO
+        ),
+        "final-cut": Format(".fcpxml", "final_cut.write", **_VIDEO),
         "click-wav": Format(".click.wav", "clicks.wav", **_CLICKS),
         "click-mp3": Format(".click.mp3", "clicks.mp3", **_CLICKS),
         "png": Format(
@@ -107,12 +149,18 @@ COLLECTIONS = tuple(name for name, format in FORMATS.items() if format.collectio
 
 # Of two formats with one suffix, the first above is meant.
 BY_SUFFIX = {".tsv": "beats", ".midi": "midi"} | {
-    Path("song" + format.suffix).suffix: name for name, format in reversed(list(FORMATS.items()))
+    Path("song" + format.suffix).suffix: name
+    for name, format in reversed(list(FORMATS.items()))
+    if format.suffix
 }
+# Exports that end as an annotation or a song does, such as NAME.reaper.csv.
+DOUBLE_SUFFIXES = {f.suffix: name for name, f in FORMATS.items() if f.suffix.count(".") > 1}
 
 
 def format_of(path: StrPath) -> str:
     """The name of the format that a file of this name is written in."""
+    if double := DOUBLE_SUFFIXES.get("".join(Path(path).suffixes[-2:]).lower()):
+        return double
     suffix = Path(path).suffix.lower()
     if suffix not in BY_SUFFIX:
         raise InvalidValueError(
@@ -130,6 +178,12 @@ def check_distinct(formats: tuple[str, ...]) -> None:
             raise InvalidValueError(
                 f"{other} and {name} both end in {FORMATS[name].suffix}; give each its own folder"
             )
+
+
+def check_in_place(formats: tuple[str, ...]) -> None:
+    if not any(FORMATS[name].tags_the_song for name in formats):
+        tagging = (name for name, format in FORMATS.items() if format.tags_the_song)
+        raise InvalidValueError(f"--in-place needs the format {' or '.join(tagging)}")
 
 
 def load(function: str) -> Callable[..., Any]:

@@ -10,9 +10,12 @@ import numpy as np
 
 from musicality.arrays import Bools, Floats
 from musicality.audio import Block, decode_file, to_mono, write_audio
+from musicality.files import replacing
 from musicality.formats.faults import UnwritableError
 from musicality.formats.options import WriteOptions
-from musicality.formats.song import read_header
+from musicality.formats.song import read_cover, read_header
+from musicality.formats.tags.id3 import read_tag, tag_length
+from musicality.formats.tags.splicing import Splice, copy_spliced
 from musicality.rhythm import Rhythm
 
 # The song and the loudest click add up to full scale, so the mix cannot clip.
@@ -38,6 +41,11 @@ def write_file(rhythm: Rhythm, path: Path, options: WriteOptions) -> None:
         _mixed(_uniform(decode_file(options.audio)), rhythm.beats, accents),
         tags={key: text for key, text in tags.items() if not _OF_THE_ENCODING.match(key)},
     )
+    if path.suffix.lower() == ".mp3" and path.is_file() and (cover := read_cover(options.audio)):
+        with replacing(path) as scratch, path.open("rb") as file, scratch.open("wb") as output:
+            tag = read_tag(file)
+            tag.add_cover(*cover)
+            copy_spliced(file, output, [Splice(0, tag_length(file), tag.to_bytes())])
 
 
 def wav(rhythm: Rhythm, options: WriteOptions) -> bytes:

@@ -53,12 +53,13 @@ def write_rekordbox(
     offset: float | None = None,
     max_error: float = DEFAULT_MAX_ERROR,
     overwrite: bool = True,
+    cues: str | None = None,
 ) -> dict[Path, str]:
     """Write the grid of each song, given as its audio file's path and its rhythm, to `path`.
 
     With `collection`, an export from Rekordbox, `path` is a copy of that with new grids. Songs that
     it lacks are added. With `overwrite=False`, a grid that a person has corrected or locked stays,
-    with a warning. `offset` and `max_error` are as for `write_beats`.
+    with a warning. `offset`, `max_error` and `cues` are as for `write_beats`.
 
     Returns a one-line message for each song that was left out. The others are still written.
     """
@@ -68,7 +69,7 @@ def write_rekordbox(
         "rekordbox",
         {Path(audio): rhythm for audio, rhythm in pairs},
         Path(path),
-        WriteOptions(offset=offset, max_error=max_error),
+        WriteOptions(offset=offset, max_error=max_error, cues=cues),
         Merging(original=original, previous=Path(path), overwrite=overwrite),
     )
     for message in merged.kept.values():

@@ -33,6 +33,11 @@ class Segment:
     position: int
     """The place in the bar of the beat at `start`."""
 
+    def moved(self, beats: int) -> "Segment":
+        """The same grid, starting this many beats later."""
+        position = (self.position - 1 + beats) % self.meter + 1
+        return Segment(self.start + beats * 60 / self.bpm, self.bpm, self.meter, position)
+
 
 def grid_rhythm(segments: list[Segment], end: float) -> Rhythm:
     """The beats of a grid, from its first segment to `end` seconds."""
@@ -48,16 +53,40 @@ def grid_rhythm(segments: list[Segment], end: float) -> Rhythm:
 
 def fit_grid(rhythm: Rhythm, max_error: float) -> list[Segment]:
     """Segments within `max_error` seconds of each beat, and right about each known position."""
-    search = _Search(rhythm, max_error)
+    if segments := _fitted(rhythm, max_error, by_bars=False):
+        return segments
+    raise UnwritableError(f"no grid comes within {max_error} s of the beats; raise --max-error")
+
+
+def _fitted(rhythm: Rhythm, max_error: float, by_bars: bool) -> list[Segment] | None:
+    search = _Search(rhythm, max_error, by_bars)
     knots = search.fewest(len(rhythm.beats))
     if knots is None:
-        raise UnwritableError(f"no grid comes within {max_error} s of the beats; raise --max-error")
+        return None
     # Spare tolerance lets a segment run on past a change of tempo, so use as little as will do.
     for share in (1 / 16, 1 / 4, 1 / 2) if len(knots) > 1 else ():
-        tighter = _Search(rhythm, max_error * share)
+        tighter = _Search(rhythm, max_error * share, by_bars)
         if same_number := tighter.fewest(len(knots)):
             return tighter.segments(same_number)
     return search.segments(knots)
+
+
+def fit_bar_grid(rhythm: Rhythm, max_error: float) -> list[Segment]:
+    """A grid for a program that takes each marker for a downbeat.
+
+    If the beats are too uneven for that, a segment that starts within a bar gets another marker on
+    its first downbeat. The first needs only that one: such programs draw the grid backwards too.
+    """
+    segments = _fitted(rhythm, max_error, by_bars=True) or fit_grid(rhythm, max_error)
+    marked: list[Segment] = []
+    for segment, following in zip(segments, [*segments[1:], None], strict=True):
+        downbeat = segment.moved((1 - segment.position) % segment.meter)
+        end = following.start - _CLEARANCE * 60 / segment.bpm if following else np.inf
+        if segment.position == 1 or downbeat.start >= end:
+            marked.append(segment)
+        else:
+            marked += [segment, downbeat] if marked else [downbeat]
+    return marked
 
 
 @dataclass(frozen=True)
@@ -81,17 +110,18 @@ class _Lines:
 class _Search:
     """Breadth-first search over the beats where segments start. Times are in milliseconds."""
 
-    def __init__(self, rhythm: Rhythm, max_error: float) -> None:
+    def __init__(self, rhythm: Rhythm, max_error: float, by_bars: bool) -> None:
         spans = beats_spanned(rhythm.beats)
         self.times = rhythm.beats * 1000
         self.steps = np.concatenate([[0], np.cumsum(spans)])
         self.after_pause = np.concatenate([[False], spans > 1])
         self.periods = local_periods(rhythm.beats) * 1000
-        self.meters, self.positions = _bars(rhythm.positions, spans)
+        self.meters, self.positions = numbered_beats(rhythm.positions, spans)
         carried_on = (self.positions[:-1] - 1 + spans) % self.meters[:-1] + 1
         self.must_start = np.concatenate(
             [[True], (self.positions[1:] != carried_on) | (np.diff(self.meters) != 0)]
         )
+        self.may_start = (self.positions == 1) | self.must_start | self.after_pause | (not by_bars)
         intervals = np.diff(self.times, prepend=-np.inf, append=np.inf)
         nearest = np.minimum(intervals[:-1], intervals[1:])
         error = np.minimum(max_error * 1000, nearest / 5) - 1e-3
@@ -150,7 +180,7 @@ class _Search:
             if not self.after_pause[beat]:
                 arrivals = lines.latest + self._steps(knot, beat) * lines.periods
                 latest = min(latest, np.floor(arrivals[self._clear(lines, beat)].max(initial=-1)))
-            if latest >= self.low[beat]:
+            if latest >= self.low[beat] and self.may_start[beat]:
                 yield beat, latest
             if self.must_start[beat]:
                 return
@@ -219,7 +249,7 @@ def _path_to(knot: _Knot) -> list[_Knot]:
     return path[::-1]
 
 
-def _bars(positions: Ints, spans: Ints) -> tuple[Ints, Ints]:
+def numbered_beats(positions: Ints, spans: Ints) -> tuple[Ints, Ints]:
     """A meter and a position for every beat. Unknown ones carry on the count of known ones."""
     edges = [0, *(np.flatnonzero(spans > 1) + 1), len(positions)]
     meters = np.concatenate([bar_lengths(positions[a:b]) for a, b in pairwise(edges)])

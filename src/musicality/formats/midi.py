@@ -43,7 +43,8 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     spans = beats_spanned(rhythm.beats)
     max_error = options.max_error or MIDI_MAX_ERROR
     quarters = np.concatenate([[0], np.cumsum(spans)])
-    lead_in, tempo = _one_tempo(quarters, rhythm.beats, max_error) or (_lead_in(rhythm.beats), None)
+    even = _one_tempo(quarters, rhythm.beats, max_error, may_cut_bar=options.lead_in != "tempo")
+    lead_in, tempo = even or (_lead_in(rhythm.beats), None)
     ticks = lead_in + _QUARTER * quarters
     downbeats = ticks[rhythm.positions == 1]
     if len(downbeats) == 0:
@@ -62,7 +63,9 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     return output.getvalue()
 
 
-def _one_tempo(quarters: Ints, beats: Floats, max_error: float) -> tuple[int, int] | None:
+def _one_tempo(
+    quarters: Ints, beats: Floats, max_error: float, may_cut_bar: bool
+) -> tuple[int, int] | None:
     """The ticks before the first beat and a tempo, if one serves from the start of the audio."""
     tempo = round(np.polyfit(quarters, beats, 1)[0] * 1e6)
     tick_seconds = tempo / 1e6 / _QUARTER
@@ -73,7 +76,9 @@ def _one_tempo(quarters: Ints, beats: Floats, max_error: float) -> tuple[int, in
             lead_in = max(0, round(starts.mean() / tick_seconds / value)) * value
             if np.abs(starts - lead_in * tick_seconds).max() <= max_error:
                 return lead_in, tempo
-    return None
+    lead_in = max(0, round((starts.min() + starts.max()) / 2 / tick_seconds))
+    fits = np.abs(starts - lead_in * tick_seconds).max() <= max_error
+    return (lead_in, tempo) if fits and may_cut_bar else None
 
 
 def _lead_in(beats: Floats) -> int:
@@ -106,7 +111,8 @@ def _bars(downbeats: Ints, pauses: Ints, end: int) -> list[_Bar]:
 
 
 def _lead_in_lines(first_downbeat: int, bar: int) -> list[int]:
-    if first_downbeat % _SIXTEENTH and first_downbeat > _QUARTER:
+    is_whole_notes = first_downbeat % _SIXTY_FOURTH == 0
+    if is_whole_notes and first_downbeat % _SIXTEENTH and first_downbeat > _QUARTER:
         odd = first_downbeat % _QUARTER  # A bar of its own, or its count would not fit a byte.
         return [0, *(odd + line for line in _lead_in_lines(first_downbeat - odd, bar))]
     if first_downbeat <= _LONGEST_LEAD_IN * _QUARTER:
@@ -118,9 +124,14 @@ def _lead_in_lines(first_downbeat: int, bar: int) -> list[int]:
 
 def _signatures(bars: list[_Bar]) -> Iterator[Event]:
     length = None
-    for bar in bars:
+    for bar, following in zip(bars, [*bars[1:], bars[-1]], strict=True):
         if bar.length != length:
             length = bar.length
+            if length % _SIXTY_FOURTH:
+                # No meter has this length, so the next signature cuts a longer bar short. The two
+                # must differ, or a program may take the second for a repeat and drop it.
+                length += -length % _QUARTER
+                length += _QUARTER * (length == following.length)
             unit = next(value for value in _NOTE_VALUES if length % value == 0)
             signature = {"numerator": length // unit, "denominator": 4 * _QUARTER // unit}
             yield bar.tick, mido.MetaMessage("time_signature", **signature)

@@ -10,6 +10,7 @@ from musicality.arrays import Ints
 from musicality.errors import InvalidValueError, warn
 from musicality.formats.catalogue import READERS
 from musicality.formats.faults import UnwritableError
+from musicality.formats.timecode import FrameRate, timecode_fields
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
@@ -26,6 +27,20 @@ MEANINGS = (
 )
 DECIMALS = ("point", "comma")
 NUMBERINGS = ("positions", "counts")
+CUES = ("memory", "hot", "none")
+MARKERS = ("beats", "bars", "counts", "eights", "sections")
+LEAD_INS = ("short-bar", "tempo")
+EXPORT_OPTIONS = (
+    "numbering",
+    "offset",
+    "max_error",
+    "cues",
+    "markers",
+    "fps",
+    "start_timecode",
+    "lead_in",
+)
+"""Those of `WriteOptions` that are not about one song."""
 DEFAULT_MAX_ERROR = 0.025
 """Seconds, for a DJ's grid. DJs hear 40 ms."""
 MIDI_MAX_ERROR = 0.002
@@ -67,9 +82,22 @@ class WriteOptions:
     offset: float | None = None
     max_error: float | None = None
     activations: "Activations | None" = None
+    cues: str | None = None
+    markers: str | None = None
+    fps: str | float | None = None
+    start_timecode: str | None = None
+    lead_in: str | None = None
+    overwrite: bool = False
 
     def __post_init__(self) -> None:
         check_choice("numbering", self.numbering, NUMBERINGS)
+        check_choice("cues", self.cues, CUES)
+        check_choice("markers", self.markers, MARKERS)
+        check_choice("lead_in", self.lead_in, LEAD_INS)
+        if self.fps is not None:
+            FrameRate.parse(self.fps)
+        if self.start_timecode is not None:
+            timecode_fields(self.start_timecode)
         if not abs(self.offset or 0) <= MAX_OFFSET:
             raise InvalidValueError(f"offset must be within {MAX_OFFSET:g} s, not {self.offset}")
         low, high = MAX_ERROR_LIMITS

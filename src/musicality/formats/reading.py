@@ -16,7 +16,9 @@ from musicality.formats.sidecars import (
 )
 from musicality.rhythm import Rhythm, Section
 
-ANNOTATION_SUFFIXES = frozenset({".beats", ".txt", ".csv", ".tsv", ".json", ".jams", ".xml"})
+ANNOTATION_SUFFIXES = frozenset(
+    {".beats", ".txt", ".csv", ".tsv", ".json", ".jams", ".xml", ".nml"}
+)
 
 
 def read_beats(
@@ -31,7 +33,7 @@ def read_beats(
     track: int | str | None = None,
     duration: float | None = None,
 ) -> Rhythm:
-    """Read a beat list, Audacity labels, Sonic Visualiser CSV, JAMS, Rekordbox XML or our JSON.
+    """Read a beat list, labels, JAMS, Rekordbox XML, Traktor NML or our JSON.
 
     Most files need no option. One that can be read in two ways raises a `MusicalityError` that
     names the option that decides. `NAME.beats` gets the counts in `NAME.counts` and the sections in
@@ -43,7 +45,7 @@ def read_beats(
     time_column, label_column: a column's heading, or its number from 1.
     decimal: "point" or "comma".
     time_rate: the times' units per second: 1000 for milliseconds, or a sample rate.
-    track: in a Rekordbox collection, a track's ID, title, file name or path; in JAMS, the number
+    track: in a DJ's collection, a track's ID, title, file name or path; in JAMS, the number
         from 1 of a beat annotation.
     duration: the song's length in seconds, for a grid that does not say where it ends.
     """

@@ -1,53 +1,70 @@
-"""One track's grid in Rekordbox XML."""
+"""One track's grid and cues in Rekordbox XML."""
 
 import math
-import os
 import re
-from pathlib import Path, PurePosixPath
-from xml.etree.ElementTree import Element
+from pathlib import Path
+from xml.etree.ElementTree import Element, SubElement
 
 from musicality.errors import warn
-from musicality.files import folded
+from musicality.formats.cues import Cue, hot_cues, memory_cues
+from musicality.formats.dj_track import (
+    BPM_LIMITS,
+    audio_of,
+    bounded_rhythm,
+    chosen_track,
+    describe_track,
+    length_of,
+    number_in,
+    warn_of_no_audio,
+)
 from musicality.formats.faults import UnreadableError, quoted
-from musicality.formats.grid import Segment, fit_grid, grid_rhythm
+from musicality.formats.grid import Segment, fit_grid
 from musicality.formats.labels import MAX_POSITION
+from musicality.formats.mp3_start import program_delay, without_delay
 from musicality.formats.options import DEFAULT_MAX_ERROR, ReadOptions, WriteOptions
 from musicality.formats.pulse import require_pulse
 from musicality.formats.rekordbox_xml import (
     add_tracks,
-    document_bytes,
+    has_our_times,
     location_of,
     new_document,
     parse_document,
     path_of,
 )
 from musicality.formats.song import describe_song
-from musicality.formats.source import MAX_BEATS
 from musicality.formats.table import number
-from musicality.formats.times import MAX_SECONDS
+from musicality.formats.times import MAX_SECONDS, delayed
+from musicality.formats.xml_file import document_bytes
 from musicality.rhythm import Rhythm
 
-_BPM_LIMITS = (1, 2000)
+_MOST_MEMORY_CUES = 10
+_GREEN = {"Red": "40", "Green": "226", "Blue": "20"}
 
 
 def read(path: Path, options: ReadOptions) -> Rhythm:
-    _, collection = parse_document(path)
-    track = _chosen_track(collection.findall("TRACK"), options.track)
-    if track is None or track.find("TEMPO") is None:
+    root, collection = parse_document(path)
+    tracks = collection.findall("TRACK")
+    names = [(track.get("TrackID", ""), track.get("Name", ""), path_of(track)) for track in tracks]
+    index = chosen_track(names, [each.find("TEMPO") is not None for each in tracks], options.track)
+    if index is None or (track := tracks[index]).find("TEMPO") is None:
         return Rhythm()
+    audio = audio_of(path_of(track), path.parent)
     try:
-        rhythm = _read_grid(track, _length(track, path.parent, options.duration))
+        end = _total_time(track) or length_of(audio, options.duration, "TotalTime")
+        rhythm = bounded_rhythm(list(map(_segment, track.findall("TEMPO"))), end)
     except UnreadableError as error:
-        raise UnreadableError(f"track {_name(track)}: {error}") from error
+        raise UnreadableError(f"track {describe_track(names[index])}: {error}") from error
+    if not has_our_times(root):
+        rhythm = without_delay(rhythm, program_delay("rekordbox", audio))
     return Rhythm(rhythm.beats) if options.column == "ignore" else rhythm
 
 
 def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     name = options.audio or Path(options.title or "untitled")
     track = new_track(1, rhythm, name, options.title)
-    set_grid(track, rhythm, name, options.max_error)
+    set_rhythm(track, rhythm, name, options)
     if options.audio is None:
-        warn_of_no_audio(name)
+        warn_of_no_audio(name, "Rekordbox")
     root, _ = new_document()
     add_tracks(root, [track])
     return document_bytes(root)
@@ -56,7 +73,7 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
 def new_track(track_id: int, rhythm: Rhythm, audio: Path, title: str | None) -> Element:
     song = describe_song(rhythm, audio, title)
     # Rounded up, and past the last grid line, so that every beat reads back.
-    seconds = math.ceil(max(song.seconds, rhythm.beats.max(initial=-1) + 0.1))
+    seconds = math.ceil(max(song.seconds, rhythm.beats.max(initial=-1) + 0.13))
     return Element(
         "TRACK",
         TrackID=str(track_id),
@@ -68,20 +85,35 @@ def new_track(track_id: int, rhythm: Rhythm, audio: Path, title: str | None) -> 
     )
 
 
-def set_grid(track: Element, rhythm: Rhythm, audio: Path, max_error: float | None) -> None:
-    """Replace the track's TEMPO elements and its BPM. With no beats, it stays as it is."""
+def set_rhythm(track: Element, rhythm: Rhythm, audio: Path, options: WriteOptions) -> None:
+    """Replace the track's grid and BPM, and add cues. With no beats, it stays as it is."""
     if len(rhythm.beats) == 0:
         return
     require_pulse(rhythm, "a Rekordbox grid")
-    segments = fit_grid(rhythm, max_error or DEFAULT_MAX_ERROR)
+    delay = program_delay("rekordbox", audio if audio.is_file() else Path(path_of(track)))
+    rhythm = delayed(rhythm, delay)
+    segments = fit_grid(rhythm, options.max_error or DEFAULT_MAX_ERROR)
     if not rhythm.positions.any():
         warn(f"{audio}: no bar positions, so the grid counts 4/4 from the first beat")
     track[:] = [*map(_tempo_element, segments), *(child for child in track if child.tag != "TEMPO")]
     track.set("AverageBpm", f"{segments[0].bpm if len(segments) == 1 else rhythm.tempo:.2f}")
+    if options.cues != "none":
+        _add_cues(track, rhythm, options.cues == "hot")
 
 
-def warn_of_no_audio(name: Path) -> None:
-    warn(f"{name}: no audio file, so Rekordbox will list the track as missing; see --audio")
+def _add_cues(track: Element, rhythm: Rhythm, with_hot_cues: bool) -> None:
+    existing = list(map(_cue, track.findall("POSITION_MARK")))
+    cues = memory_cues(rhythm, existing)
+    if own := sum(cue.pad is None for cue in existing):
+        cues = cues[: max(0, _MOST_MEMORY_CUES - own)]  # Or ours might push a person's out.
+    for cue in [*cues, *(hot_cues(rhythm, existing) if with_hot_cues else [])]:
+        mark = SubElement(track, "POSITION_MARK", Name=cue.name, Type="0", Start=f"{cue.time:z.3f}")
+        mark.attrib.update({"Num": "-1"} if cue.pad is None else {"Num": str(cue.pad), **_GREEN})
+
+
+def _cue(mark: Element) -> Cue:
+    pad, time = mark.get("Num", "").strip(), number(mark.get("Start", "").strip()) or 0
+    return Cue(time, pad=int(pad) if pad.isdecimal() and len(pad) < 4 else None)
 
 
 def _tempo_element(segment: Segment) -> Element:
@@ -94,63 +126,9 @@ def _tempo_element(segment: Segment) -> Element:
     )
 
 
-def _chosen_track(tracks: list[Element], choice: int | str | None) -> Element | None:
-    if choice is None:
-        found = [track for track in tracks if track.find("TEMPO") is not None]
-        if len(found) <= 1:
-            return next(iter(found), None)
-        problem = f"{len(found)} tracks have a grid"
-    else:
-        wanted = folded(str(choice).strip().replace("\\", "/"))
-        found = [track for track in tracks if track.get("TrackID") == wanted]
-        found = found or [track for track in tracks if wanted in _aliases(track)]
-        if len(found) == 1:
-            return found[0]
-        problem = f"{len(found) or 'no'} tracks match {quoted(choice)}"
-    examples = ", ".join(map(_name, (found or tracks)[:3]))
-    raise UnreadableError(
-        f"{problem}; choose one with --track, by ID, title or file name: {examples or 'none'}"
-        + (", ..." if len(found or tracks) > 3 else "")
-    )
-
-
-def _aliases(track: Element) -> set[str]:
-    path = PurePosixPath(path_of(track))
-    aliases = (track.get("Name", ""), str(path), str(path).replace("//", "/"), path.name, path.stem)
-    return set(map(folded, aliases))
-
-
-def _name(track: Element) -> str:
-    return f"{quoted(track.get('TrackID', ''))[1:-1]} {quoted(track.get('Name', ''))}"
-
-
-def _length(track: Element, folder: Path, duration: float | None) -> float:
-    """TotalTime is optional. Without it, the song may be at its Location or in `folder`."""
-    if track.get("TotalTime", "").strip() and (end := _number(track, "TotalTime", 0, MAX_SECONDS)):
-        return end
-    if duration is not None:
-        return duration
-    location = Path(path_of(track))
-    for audio in (location, folder / location.name):
-        if os.path.isfile(audio) and (end := describe_song(Rhythm(), audio, None).seconds):
-            return end
-    raise UnreadableError(
-        "has no TotalTime and its audio was not found, so the grid has no end; "
-        "give the song's length with --duration"
-    )
-
-
-def _read_grid(track: Element, end: float) -> Rhythm:
-    by_start = {segment.start: segment for segment in map(_segment, track.findall("TEMPO"))}
-    segments = [by_start[start] for start in sorted(by_start)]
-    stops = [*(segment.start for segment in segments[1:]), end]
-    beats = (
-        1 + max(0, stop - segment.start) * segment.bpm / 60
-        for segment, stop in zip(segments, stops, strict=True)
-    )
-    if sum(beats) > MAX_BEATS:
-        raise UnreadableError(f"more than the limit of {MAX_BEATS:,} beats")
-    return grid_rhythm(segments, end)
+def _total_time(track: Element) -> float:
+    is_given = track.get("TotalTime", "").strip()
+    return number_in(track, "TotalTime", 0, MAX_SECONDS) if is_given else 0.0
 
 
 def _segment(tempo: Element) -> Segment:
@@ -159,16 +137,8 @@ def _segment(tempo: Element) -> Segment:
     if not match or not 1 <= int(match[1]) <= MAX_POSITION:
         raise UnreadableError(f"Metro must be a meter such as 4/4, not {quoted(metro)}")
     return Segment(
-        start=_number(tempo, "Inizio", -60, MAX_SECONDS),
-        bpm=_number(tempo, "Bpm", *_BPM_LIMITS),
+        start=number_in(tempo, "Inizio", -60, MAX_SECONDS),
+        bpm=number_in(tempo, "Bpm", *BPM_LIMITS),
         meter=int(match[1]),
-        position=int(_number(tempo, "Battito", 1, MAX_POSITION)),
+        position=int(number_in(tempo, "Battito", 1, MAX_POSITION)),
     )
-
-
-def _number(element: Element, name: str, low: float, high: float) -> float:
-    text = element.get(name, "")
-    value = number(text.strip())
-    if value is None or not low <= value <= high:
-        raise UnreadableError(f"{name} must be a number from {low} to {high}, not {quoted(text)}")
-    return value

@@ -1,4 +1,4 @@
-"""The XML document of a Rekordbox collection: parsing it safely, and its tracks' locations."""
+"""The XML document of a Rekordbox collection, and its tracks' locations."""
 
 import os
 from contextlib import suppress
@@ -7,47 +7,20 @@ from urllib.parse import quote, unquote
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import XMLParser
-
 from musicality import __version__
 from musicality.errors import InvalidValueError
 from musicality.formats.faults import UnreadableError
-from musicality.formats.source import MAX_DEPTH, MAX_DOCUMENT_MEGABYTES, read_bytes
+from musicality.formats.source import MAX_DOCUMENT_MEGABYTES, read_bytes
+from musicality.formats.xml_file import child_of, parse_xml
 
-MAX_ELEMENTS = 5_000_000
+_TIMES = " musicality times, version 2: as Rekordbox counts them "
 _PREFIX = "file://localhost/"
 _PLAYLIST = "musicality"
 
 
-class _BoundedBuilder(ElementTree.TreeBuilder):
-    depth = 0
-    elements = 0
-
-    def start(self, tag: str, attributes: dict[str, str], /) -> Element:
-        self.depth += 1
-        self.elements += 1
-        if self.depth > MAX_DEPTH:
-            raise UnreadableError(f"nested deeper than the limit of {MAX_DEPTH} levels")
-        if self.elements > MAX_ELEMENTS:
-            raise UnreadableError(f"more than the limit of {MAX_ELEMENTS:,} XML elements")
-        return super().start(tag, attributes)
-
-    def end(self, tag: str, /) -> Element:
-        self.depth -= 1
-        return super().end(tag)
-
-
 def parse_document(path: Path) -> tuple[Element, Element]:
     """The root and its COLLECTION."""
-    parser = XMLParser(target=_BoundedBuilder(insert_comments=True), forbid_dtd=True)
-    try:
-        parser.feed(read_bytes(path, MAX_DOCUMENT_MEGABYTES))
-        root = parser.close()
-    except DefusedXmlException as error:
-        raise UnreadableError("declares a DOCTYPE or entities, which are not read") from error
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise UnreadableError(f"not valid XML: {error}") from error
+    root = parse_xml(read_bytes(path, MAX_DOCUMENT_MEGABYTES))
     collection = root.find("COLLECTION")
     if root.tag != "DJ_PLAYLISTS" or collection is None:
         raise UnreadableError("not Rekordbox XML: expected DJ_PLAYLISTS with a COLLECTION")
@@ -71,34 +44,28 @@ def new_document() -> tuple[Element, Element]:
     """An empty collection: the root and its COLLECTION."""
     root = Element("DJ_PLAYLISTS", Version="1.0.0")
     ElementTree.SubElement(root, "PRODUCT", Name="musicality", Version=__version__, Company="")
-    return root, ElementTree.SubElement(root, "COLLECTION")
+    listing = ElementTree.SubElement(root, "COLLECTION")
+    root.extend([Element("PLAYLISTS"), ElementTree.Comment(_TIMES)])
+    return root, listing
 
 
 def add_tracks(root: Element, tracks: list[Element]) -> None:
     """Add them to the collection, and to a playlist through which to import them."""
-    listing = _child(root, "COLLECTION")
+    listing = child_of(root, "COLLECTION")
     listing.extend(tracks)
     listing.set("Entries", str(len(listing.findall("TRACK"))))
-    folder = _child(_child(root, "PLAYLISTS"), "NODE", Type="0")
+    folder = child_of(child_of(root, "PLAYLISTS"), "NODE", Type="0")
     folder.attrib.setdefault("Name", "ROOT")
-    playlist = _child(folder, "NODE", Name=_PLAYLIST, Type="1", KeyType="0")
+    playlist = child_of(folder, "NODE", Name=_PLAYLIST, Type="1", KeyType="0")
     playlist.extend(Element("TRACK", Key=track.attrib["TrackID"]) for track in tracks)
     playlist.set("Entries", str(len(playlist.findall("TRACK"))))
     folder.set("Count", str(len(folder.findall("NODE"))))
 
 
-def _child(parent: Element, tag: str, **attributes: str) -> Element:
-    """The first such child, which is made if there is none."""
-    for child in parent.findall(tag):
-        if attributes.items() <= child.attrib.items():
-            return child
-    return ElementTree.SubElement(parent, tag, attributes)
-
-
-def document_bytes(root: Element) -> bytes:
-    ElementTree.indent(root)
-    text = ElementTree.tostring(root, encoding="unicode")
-    return f'<?xml version="1.0" encoding="UTF-8"?>\n{text}\n'.encode()
+def has_our_times(root: Element) -> bool:
+    """Our first exports made no allowance for where Rekordbox starts an MP3."""
+    is_ours = root.find("PRODUCT[@Name='musicality']") is not None
+    return is_ours and all(child.text != _TIMES for child in root)
 
 
 def location_of(audio: Path) -> str:

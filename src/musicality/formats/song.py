@@ -1,6 +1,7 @@
 """What an export needs to know of the song itself, from the audio file's header."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from musicality.rhythm import Rhythm
 
 # Control characters and a file name's undecodable bytes, which XML and UTF-8 cannot hold.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_PICTURES = {b"\xff\xd8": "image/jpeg", b"\x89PNG": "image/png"}
 
 
 @dataclass(frozen=True)
@@ -24,10 +26,14 @@ def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song
     tags, seconds = read_header(audio) if audio else ({}, 0.0)
     title = title or tags.get("title") or (audio.stem if audio else "")
     return Song(
-        title=_NOT_TEXT.sub("\ufffd", title),
-        artist=_NOT_TEXT.sub("\ufffd", tags.get("artist", "")),
+        title=as_text(title),
+        artist=as_text(tags.get("artist", "")),
         seconds=float(rhythm.beats.max(initial=seconds)),
     )
+
+
+def as_text(text: str) -> str:
+    return _NOT_TEXT.sub("\ufffd", text)
 
 
 def read_header(audio: Path) -> tuple[dict[str, str], float]:
@@ -45,3 +51,19 @@ def read_header(audio: Path) -> tuple[dict[str, str], float]:
             return tags, (container.duration or 0) / av.time_base
     except MusicalityError:
         return {}, 0.0
+
+
+def read_cover(audio: Path) -> tuple[str, bytes] | None:
+    """The MIME type and content of the song's first picture, if that is a JPEG or a PNG."""
+    import av
+    from av.stream import Disposition
+
+    from musicality.audio import open_container
+
+    with suppress(MusicalityError, av.FFmpegError), open_container(audio) as container:
+        for stream in container.streams.video:
+            if stream.disposition & Disposition.attached_pic:
+                picture = bytes(next(container.demux(stream)))
+                kinds = (kind for magic, kind in _PICTURES.items() if picture.startswith(magic))
+                return next(((kind, picture) for kind in kinds), None)
+    return None

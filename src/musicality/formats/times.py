@@ -66,6 +66,10 @@ def shifted(rhythm: Rhythm, offset: float | None) -> Rhythm:
     return with_beats(moved, moved.beats >= 0)
 
 
+def delayed(rhythm: Rhythm, delay: float) -> Rhythm:
+    return shifted(rhythm, delay or None)
+
+
 def _moved(stretches: Sequence[Doubt | Section], offset: float) -> list[Doubt | Section]:
     return [
         replace(each, start=max(0.0, each.start + offset), end=each.end + offset)

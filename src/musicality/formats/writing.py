@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import StrPath, same_file, write_atomically
-from musicality.formats.catalogue import FORMATS, format_of, load
+from musicality.formats.catalogue import FORMATS, check_in_place, format_of, load
 from musicality.formats.faults import UnwritableError
 from musicality.formats.options import WriteOptions, check_choice
 from musicality.formats.sidecars import has_content
@@ -35,48 +35,74 @@ def write_beats(
     offset: float | None = None,
     max_error: float | None = None,
     activations: "Activations | None" = None,
+    cues: str | None = None,
+    markers: str | None = None,
+    fps: str | float | None = None,
+    start_timecode: str | None = None,
+    lead_in: str | None = None,
+    in_place: bool = False,
+    overwrite: bool = False,
 ) -> None:
     """Write `path` atomically. A format uses the options that it has a place for.
 
     Beside `NAME.beats` go `NAME.counts` and `NAME.sections`, if the rhythm has any.
 
     format: a name in `FORMATS`; by default the suffix decides.
-    audio: the song. Rekordbox XML and click tracks need it; JAMS and pictures use it if given.
+    audio: the song. DJ formats and click tracks need it; others use it if given.
     title: by default from the tags of `audio`, or its stem.
     numbering: "positions" or "counts": the labels shown, and the 1 that a click track accents.
     offset: seconds to add to every beat. Beats that are then before 0 s are dropped.
     max_error: the most seconds that a grid or a tempo map may be from a beat. By default 0.025
         for a grid, and 0.002 for a tempo map.
     activations: the network's curves, for a picture.
+    cues: what a DJ program gets at each section: "memory" cues, "hot" cues too, or "none".
+    markers: where markers go: on "beats", "bars", "counts", "eights" or "sections".
+    fps: a video timeline's frame rate, such as 25 or "29.97df". By default that of `audio`.
+    start_timecode: where that timeline starts, such as "01:00:00:00".
+    lead_in: how MIDI reaches the first of even beats: by a "short-bar", or a "tempo" of its own.
+    in_place: `path` is the song, and Serato's tags go into it.
+    overwrite: replace a Serato grid that is locked, or may be a person's.
     """
     options = WriteOptions(
-        audio=Path(audio) if audio else None,
+        audio=Path(path) if in_place else Path(audio) if audio else None,
         title=title,
         numbering=numbering,
         offset=offset,
         max_error=max_error,
         activations=activations,
+        cues=cues,
+        markers=markers,
+        fps=fps,
+        start_timecode=start_timecode,
+        lead_in=lead_in,
+        overwrite=overwrite,
     )
     format = format or format_of(path)
     check_choice("format", format, FORMATS)
     path = Path(path)
-    write_file(rhythm, path, format, options)
+    write_file(rhythm, path, format, options, in_place=in_place)
     if path.suffix.lower() == FORMATS[format].suffix:
         for sidecar in FORMATS[format].sidecars:
             if has_content(rhythm, sidecar):
                 write_file(rhythm, path.with_suffix(FORMATS[sidecar].suffix), sidecar, options)
 
 
-def write_file(rhythm: Rhythm, path: Path, format: str, options: WriteOptions) -> None:
+def write_file(
+    rhythm: Rhythm, path: Path, format: str, options: WriteOptions, *, in_place: bool = False
+) -> None:
     """One file alone."""
     spec = FORMATS[format]
-    if options.audio is not None and same_file(path, options.audio):
-        raise InvalidValueError(f"{path}: is the song itself; choose another name")
+    if in_place:
+        check_in_place((format,))
+    elif options.audio is not None and same_file(path, options.audio):
+        advice = ", or give --in-place" if spec.tags_the_song else ""
+        raise InvalidValueError(f"{path}: is the song itself; choose another name{advice}")
     if spec.guard:
         load(spec.guard)(path)
     try:
         # A file writer takes the kind of audio from the name.
-        if spec.file_writer and path.suffix and spec.suffix.endswith(path.suffix.lower()):
+        is_named = path.suffix and (spec.tags_the_song or spec.suffix.endswith(path.suffix.lower()))
+        if spec.file_writer and (is_named or in_place):
             load(spec.file_writer)(shifted(rhythm, options.offset), path, options)
         else:
             write_atomically(path, _content(rhythm, format, options))

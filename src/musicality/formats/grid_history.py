@@ -1,4 +1,4 @@
-"""Telling a person's Rekordbox grids from a program's, which the XML itself does not say.
+"""Telling a person's grids from a program's, which a DJ's collection itself does not say.
 
 Each collection that we write ends in a comment with a digest of the grids that we wrote into it
 and of those that they replaced. A later export that has any other grid for such a track was edited.
@@ -13,11 +13,10 @@ from xml.etree.ElementTree import Comment, Element
 
 from musicality.files import folded
 from musicality.formats.faults import UnreadableError
-from musicality.formats.rekordbox_xml import path_of
 from musicality.formats.source import MAX_DOCUMENT_MEGABYTES, read_bytes
-from musicality.formats.table import number
 
-LOCKED_PLAYLIST = "locked"
+Grid = list[list[float | None]]
+"""The figures of each marker."""
 _HEADING = " musicality grids, version 1: "
 _COMMENT = re.compile(f"<!--{_HEADING}([0-9a-f: ]*)-->".encode())
 
@@ -38,40 +37,22 @@ class GridHistory:
         for entry in " ".join(texts).split():
             track, *grids = entry.split(":")
             self._grids[track].update(grids)
-        self._locked = {
-            entry.get("Key")
-            for node in root.iter("NODE")
-            if node.get("Name", "").strip().lower() == LOCKED_PLAYLIST
-            for entry in node.iter("TRACK")
-        }
 
-    def why_keep(self, track: Element) -> str | None:
-        """What shows that the track's grid is a person's, if anything does."""
-        markers = track.findall("TEMPO")
-        if not markers:
+    def why_keep(self, path: str, grid: Grid) -> str | None:
+        """What shows that the grid of the track at `path` is a person's, if anything does."""
+        if not grid:
             return None
-        if {track.get("TrackID", ""), track.get("Location", "")} & self._locked:
-            return f"is in the playlist '{LOCKED_PLAYLIST}'"
-        if known := self._grids.get(_track_key(track)):
-            return None if _grid_key(track) in known else "has changed since the last run"
-        return "has several markers, which may be a person's" if len(markers) > 1 else None
+        if known := self._grids.get(_digest(folded(path))):
+            return None if _digest(grid) in known else "has changed since the last run"
+        return "has several markers, which may be a person's" if len(grid) > 1 else None
 
-    def note(self, track: Element) -> None:
-        """Remember that the grid which the track has now may be replaced."""
-        self._grids[_track_key(track)].add(_grid_key(track))
+    def note(self, path: str, *grids: Grid) -> None:
+        """Remember that these grids of the track may be replaced."""
+        self._grids[_digest(folded(path))].update(map(_digest, grids))
 
     def append_to(self, root: Element) -> None:
         entries = (":".join([track, *sorted(grids)]) for track, grids in self._grids.items())
         root.append(Comment(f"{_HEADING}{' '.join(sorted(entries))} "))
-
-
-def _track_key(track: Element) -> str:
-    return _digest(folded(path_of(track)))
-
-
-def _grid_key(track: Element) -> str:
-    names = ("Inizio", "Bpm", "Battito")
-    return _digest([[number(t.get(name, "")) for name in names] for t in track.findall("TEMPO")])
 
 
 def _digest(value: object) -> str:
