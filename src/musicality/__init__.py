@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from musicality.errors import MusicalityError, MusicalityWarning
     from musicality.formats import read_beats
+    from musicality.live.follower import LiveBeat
+    from musicality.live.tracker import LiveTracker
     from musicality.network.activations import Activations
     from musicality.rhythm import Hints, Rhythm, Section
     from musicality.tracker import Tracker, track
@@ -14,6 +16,8 @@ __version__ = "0.1.0"
 __all__ = [
     "Activations",
     "Hints",
+    "LiveBeat",
+    "LiveTracker",
     "MusicalityError",
     "MusicalityWarning",
     "Rhythm",
@@ -27,6 +31,8 @@ __all__ = [
 _HOMES = {
     "Activations": "network.activations",
     "Hints": "rhythm",
+    "LiveBeat": "live.follower",
+    "LiveTracker": "live.tracker",
     "MusicalityError": "errors",
     "MusicalityWarning": "errors",
     "Rhythm": "rhythm",

@@ -63,7 +63,7 @@ def split_samples(samples: ArrayLike, sample_rate: float) -> Iterator[Block]:
     if array.shape[0] > array.shape[1]:
         array = array.T
     for start in range(0, array.shape[1] if array.size else 0, _BLOCK_SAMPLES):
-        block = _to_float(array[:, start : start + _BLOCK_SAMPLES])
+        block = as_floats(array[:, start : start + _BLOCK_SAMPLES])
         if cause := _unusable(block, sample_rate, array.shape[1] / (sample_rate or 1)):
             raise InvalidValueError(f"samples: {cause}")
         yield block, round(sample_rate)
@@ -176,10 +176,11 @@ def _frame_samples(frame: av.AudioFrame) -> Floats:
     samples = frame.to_ndarray()
     if not frame.format.is_planar:
         samples = samples.reshape(frame.samples, -1).T
-    return _to_float(samples)
+    return as_floats(samples)
 
 
-def _to_float(samples: NDArray[Any]) -> Floats:
+def as_floats(samples: NDArray[Any]) -> Floats:
+    """Float32 samples; integers are scaled to the range from -1 to 1."""
     floats = np.ascontiguousarray(samples, dtype=np.float32)
     if samples.dtype.kind == "f":
         return floats

@@ -12,6 +12,7 @@ from musicality.errors import MusicalityError, MusicalityWarning
 
 _COMMANDS = (
     "track",
+    "live",
     "demo",
     "convert",
     "evaluate",

@@ -1,0 +1,136 @@
+"""`LiveTracker`: blocks of samples in, beats out before they sound."""
+
+import math
+import threading
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from musicality.arrays import Floats
+from musicality.audio import as_floats
+from musicality.errors import InvalidValueError
+from musicality.files import StrPath
+from musicality.live.follower import Follower, LiveBeat
+from musicality.live.window import Window
+from musicality.network.features import SILENCE
+from musicality.network.model import Model
+from musicality.postprocess.settings import Limits
+
+LEAD_SECONDS = 0.1
+MAX_LEAD_SECONDS = 2.0
+MAX_CHANNELS = 64
+SAMPLE_RATES = (1_000, 768_000)
+
+_KEPT_AFTER_STOP_SECONDS = 2.0
+
+
+class LiveTracker:
+    """Follows one stream of sound, and announces each beat once, `lead` seconds before it.
+
+    The beats depend only on the samples so far, not on how they were cut into blocks.
+    `tap`, `mark_one` and `set_tempo_range` may be called from another thread than `feed`.
+    """
+
+    def __init__(
+        self,
+        sample_rate: float = 44_100,
+        *,
+        model: StrPath | None = None,
+        min_bpm: float = 40,
+        max_bpm: float = 320,
+        meters: Iterable[int] = (2, 3, 4, 5, 6, 7),
+        lead: float = LEAD_SECONDS,
+    ) -> None:
+        limits = Limits(min_bpm, max_bpm, tuple(meters))
+        low, high = SAMPLE_RATES
+        if not low <= sample_rate <= high:
+            raise InvalidValueError(
+                f"sample_rate must be from {low} to {high} Hz, not {sample_rate}"
+            )
+        if not 0 <= lead <= MAX_LEAD_SECONDS:
+            raise InvalidValueError(f"lead must be from 0 to {MAX_LEAD_SECONDS:g} s, not {lead}")
+        self._rate = round(sample_rate)
+        self._model = Model(model)
+        self._window = Window(self._rate)
+        self._follower = Follower(min_bpm, max_bpm, limits.meters, lead)
+        self._step = np.zeros((1, 0), np.float32)
+        self._filled = self._fed = 0
+        self._lock = threading.Lock()
+
+    @property
+    def time(self) -> float:
+        """Seconds of sound fed so far."""
+        return self._fed / self._rate
+
+    def feed(self, block: ArrayLike) -> list[LiveBeat]:
+        """Take the next samples, (n,) or (n, channels), and return the beats that are now due."""
+        samples = _checked(block)
+        beats = []
+        with self._lock:
+            while samples.shape[1]:
+                samples = self._fill(samples)
+                beats += self._follower.announce(self.time)
+                if self._filled == self._step.shape[1]:
+                    self._listen()
+                    beats += self._follower.announce(self.time)
+        return beats
+
+    def tap(self, time: float | None = None) -> None:
+        """A beat falls at `time`, or now. Three or more taps in a row also set the tempo."""
+        with self._lock:
+            self._follower.tap(self._moment(time), self.time)
+
+    def mark_one(self, time: float | None = None) -> None:
+        """The beat nearest `time`, or now, is the 1 of the bar and of the count."""
+        with self._lock:
+            self._follower.mark_one(self._moment(time))
+
+    def set_tempo_range(self, min_bpm: float = 40, max_bpm: float = 320) -> None:
+        """Keep to this range from now on. It ends the effect of earlier taps."""
+        Limits(min_bpm, max_bpm)
+        with self._lock:
+            self._follower.set_range(min_bpm, max_bpm, self.time)
+
+    def _moment(self, time: float | None) -> float:
+        if time is not None and not math.isfinite(time):
+            raise InvalidValueError(f"time must be a number of seconds, not {time}")
+        return self.time if time is None else float(time)
+
+    def _fill(self, samples: Floats) -> Floats:
+        """Copy into the current step what fits, and return the rest."""
+        if not self._filled:
+            self._step = np.empty((len(samples), self._window.samples_wanted), np.float32)
+        taken = samples[:, : self._step.shape[1] - self._filled]
+        count = taken.shape[1]
+        if len(taken) != len(self._step):
+            taken = taken.mean(axis=0)
+        self._step[:, self._filled : self._filled + count] = taken
+        self._filled += count
+        self._fed += count
+        return samples[:, count:]
+
+    def _listen(self) -> None:
+        self._window.advance(self._step)
+        self._filled = 0
+        frames, was_running = self._window.frames, self._follower.grid is not None
+        activations = self._model([frames]) if frames.max() > SILENCE + 1 else None
+        self._follower.hear(activations, self._window.end, self.time)
+        if was_running and self._follower.grid is None:
+            # Otherwise the network would hear the song that has ended in what follows it.
+            self._window.keep(_KEPT_AFTER_STOP_SECONDS)
+
+
+def _checked(block: ArrayLike) -> Floats:
+    """Float32 of shape (channels, samples)."""
+    array = np.asarray(block)
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
+        raise InvalidValueError("block: must be an array of numbers, (n,) or (n, channels)")
+    if array.ndim == 2 and not 1 <= array.shape[1] <= MAX_CHANNELS:
+        raise InvalidValueError(
+            f"block: must be (n, channels) with 1 to {MAX_CHANNELS} channels, not {array.shape}"
+        )
+    samples = as_floats(np.atleast_2d(array.T))
+    if not np.isfinite(samples).all():
+        raise InvalidValueError("block: has NaN or infinite samples")
+    return samples

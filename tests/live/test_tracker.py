@@ -1,0 +1,221 @@
+import itertools
+import shutil
+import subprocess
+import tracemalloc
+from pathlib import Path
+
+import numpy as np
+import pytest
+from synth import RATE, rhythm_of, silence
+
+from musicality import LiveTracker, MusicalityError
+from musicality.audio import read_mono
+from musicality.demo import groove, play
+
+
+def feed(tracker, samples, sizes=(441,)):
+    """The beats, and when each was announced."""
+    beats, announced, start = [], [], 0
+    for size in itertools.cycle(sizes):
+        if start >= len(samples):
+            return beats, np.array(announced)
+        fresh = tracker.feed(samples[start : start + size])
+        beats += fresh
+        announced += [tracker.time] * len(fresh)
+        start += size
+
+
+def times(beats):
+    return np.array([beat.time for beat in beats])
+
+
+def assert_follows(beats, truth, start, stop=np.inf, positions=True):
+    """Every true beat between the two times is there, and no other."""
+    wanted = (truth.beats >= start) & (truth.beats <= stop)
+    first, last = truth.beats[wanted][[0, -1]]
+    found = [beat for beat in beats if first - 0.05 < beat.time < last + 0.05]
+    np.testing.assert_allclose(times(found), truth.beats[wanted], atol=0.035, rtol=0)
+    if positions:
+        assert [beat.position for beat in found] == truth.positions[wanted].tolist()
+
+
+@pytest.mark.parametrize(
+    ("bpm", "meter", "rate"), [(120, 4, 44_100), (96, 4, 11_025), (150, 3, 48_000)]
+)
+def test_it_locks_within_four_seconds_and_announces_ahead(bpm, meter, rate):
+    samples, truth = groove(bpm, 6 if meter == 4 else 12, meter, rate)
+    beats, announced = feed(LiveTracker(rate), samples, [rate // 50])
+    assert_follows(beats, truth, 4, positions=False)
+    assert_follows(beats, truth, 8)
+    assert (times(beats) - announced > 0.05)[times(beats) > 4].all()
+    assert (beats[-1].meter, beats[-1].tempo) == (meter, pytest.approx(bpm, abs=0.5))
+    assert beats[-1].confidence > 0.5
+    assert all((beat.count - 1) % beat.meter + 1 == beat.position for beat in beats)
+    assert max(beat.count for beat in beats) >= 2 * meter
+
+
+def test_no_result_depends_on_the_blocks_or_on_later_sound():
+    mono = groove(bars=4, sample_rate=44_100)[0]
+    samples = np.column_stack([mono, -0.5 * mono])
+    whole = LiveTracker(44_100).feed(samples)
+    assert len(whole) > 8
+    assert feed(LiveTracker(44_100), samples, [1, 0, 63, 882, 10_007])[0] == whole
+
+    cut = 5 * 44_100 + 123
+    changed = np.concatenate([samples[:cut], samples[cut:][::-1]])
+    before = LiveTracker(44_100).feed(samples[:cut])
+    after = LiveTracker(44_100).feed(changed)
+    assert before == whole[: len(before)] == after[: len(before)]
+    assert after != whole
+
+
+def test_it_follows_a_new_song_within_six_seconds_on_a_smooth_clock():
+    first = groove(100, 5)[0]
+    second, truth = groove(137, 8)
+    tracker = LiveTracker(RATE)
+    beats = tracker.feed(np.concatenate([first, second]))
+    truth = truth.replace(beats=truth.beats + len(first) / RATE)
+    assert_follows(beats, truth, len(first) / RATE + 6)
+    steps = np.diff(times(beats)) * [beat.tempo / 60 for beat in beats[1:]]
+    assert steps.min() > 0.69 and steps.max() < 1.5
+
+
+def test_it_follows_a_band_that_speeds_up():
+    truth = rhythm_of([4] * 8, np.linspace(110, 125, 32))
+    assert_follows(LiveTracker(RATE).feed(play(truth, RATE)), truth, 5, positions=False)
+
+
+@pytest.mark.parametrize("bpm", [90, 140])
+def test_it_holds_through_a_break_of_two_bars(bpm):
+    samples, truth = groove(bpm, 10)
+    start, stop = truth.downbeats[[5, 7]] - 0.01
+    samples[round(start * RATE) : round(stop * RATE)] = 0
+    beats = LiveTracker(RATE).feed(samples)
+    assert_follows(beats, truth, start - 1)
+    held = [beat for beat in beats if beat.time < stop][-1]
+    assert held.confidence < 0.5 * beats[-1].confidence
+
+
+def test_it_stops_in_silence_and_starts_again():
+    samples, truth = groove(120, 4)
+    tracker = LiveTracker(RATE)
+    assert tracker.feed(silence(3)) == []
+    beats = tracker.feed(np.concatenate([samples, silence(9)]))
+    assert beats[-1].time < 3 + truth.beats[-1] + 6
+    truth = truth.replace(beats=truth.beats + tracker.time)
+    assert_follows(tracker.feed(samples), truth, truth.beats[0] + 4, positions=False)
+
+
+def test_noise_has_no_beat():
+    assert LiveTracker(RATE).feed(np.random.default_rng(0).normal(0, 0.01, 8 * RATE)) == []
+
+
+@pytest.mark.skipif(not shutil.which("espeak-ng"), reason="needs espeak-ng")
+def test_speech_has_no_beat_even_after_music(tmp_path):
+    words = (
+        "Thank you all for coming tonight. Before the next song, whoever parked a green van across "
+        "the entrance should move it, since the caterers cannot get in. The bar closes at eleven, "
+        "and there are still a few tickets left for Saturday."
+    )
+    subprocess.run(["espeak-ng", "-w", tmp_path / "speech.wav", words], check=True)
+    speech, music = read_mono(tmp_path / "speech.wav"), groove(120, 4)[0]
+    assert LiveTracker(RATE).feed(speech) == []
+    assert LiveTracker(RATE).feed(np.concatenate([music, speech]))[-1].time < len(music) / RATE + 7
+
+
+@pytest.fixture
+def running():
+    """A tracker 6 s into a groove at 120 BPM, the rest of the sound, and the truth."""
+    samples, truth = groove(120, 8)
+    tracker = LiveTracker(RATE)
+    tracker.feed(samples[: 6 * RATE])
+    return tracker, samples[6 * RATE :], truth
+
+
+def test_a_tap_between_the_beats_moves_them_there_until_the_song_changes(running):
+    tracker, rest, truth = running
+    tracker.tap(6.02)
+    between = truth.replace(beats=truth.beats + 0.25)
+    assert_follows(tracker.feed(rest), between, 7.5, 15.6, positions=False)
+    samples, truth = groove(97, 6)
+    truth = truth.replace(beats=truth.beats + tracker.time)
+    assert_follows(tracker.feed(samples), truth, truth.beats[0] + 9, positions=False)
+
+
+def test_taps_set_the_tempo(running):
+    tracker, rest, _ = running
+    for time in 3.76, 4.73, 5.77:
+        tracker.tap(time)
+    np.testing.assert_allclose(times(tracker.feed(rest))[-6:], np.arange(10.75, 16), atol=0.035)
+
+
+def test_taps_count_in_before_the_music():
+    tracker = LiveTracker(RATE)
+    for _ in range(4):
+        tracker.tap()
+        beats = tracker.feed(silence(0.6))
+    beats += tracker.feed(silence(1))
+    assert times(beats).tolist() == pytest.approx([2.4, 3.0])
+
+
+def test_a_marked_one_stays_the_one(running):
+    tracker, rest, truth = running
+    tracker.mark_one(5.8)
+    beats = tracker.feed(rest)
+    assert [beat.count for beat in beats] == [(n + 1) % 8 + 1 for n in range(len(beats))]
+    assert_follows(beats, truth, 6, positions=False)
+
+
+@pytest.mark.parametrize(("low", "high", "bpm"), [(45, 80, 60), (180, 300, 240)])
+def test_a_tempo_range_applies_at_once(running, low, high, bpm):
+    tracker, rest, _ = running
+    tracker.set_tempo_range(low, high)
+    beats = tracker.feed(rest)
+    assert all(low <= beat.tempo <= high for beat in beats)
+    np.testing.assert_allclose(np.diff(times(beats))[-5:], 60 / bpm, atol=0.02)
+
+
+def test_integers_and_a_change_of_channels_are_taken():
+    samples, truth = groove(bars=4)
+    whole = (samples * 30_000).astype(np.int16)
+    tracker = LiveTracker(RATE)
+    beats = tracker.feed(whole[:50_001]) + tracker.feed(np.column_stack([whole[50_001:]] * 2))
+    assert_follows(beats, truth, 4, positions=False)
+
+
+def test_a_model_from_the_first_release_runs():
+    model = Path(__file__).parents[1] / "release" / "e430eba" / "tiny.onnx"
+    tracker = LiveTracker(RATE, model=model)
+    for time in -1.0, -0.5, 0.0:
+        tracker.tap(time)
+    assert tracker.feed(groove(bars=2)[0])
+
+
+def test_memory_does_not_grow():
+    bar = groove(120, 3)[0][2 * RATE : 4 * RATE]
+    tracker = LiveTracker(RATE)
+    tracemalloc.start()
+    try:
+        held = [(tracker.feed(bar), tracemalloc.get_traced_memory()[0])[1] for _ in range(20)]
+    finally:
+        tracemalloc.stop()
+    assert held[-1] - held[9] < 50_000  # The frames of those 20 s would take 384,000.
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda: LiveTracker(0), "sample_rate"),
+        (lambda: LiveTracker(float("nan")), "sample_rate"),
+        (lambda: LiveTracker(lead=-1), "lead"),
+        (lambda: LiveTracker(min_bpm=200, max_bpm=100), "min_bpm"),
+        (lambda: LiveTracker().feed(np.zeros((2, 882))), "channels"),
+        (lambda: LiveTracker().feed([0.0, np.nan]), "NaN"),
+        (lambda: LiveTracker().feed(b"\0\0"), "array of numbers"),
+        (lambda: LiveTracker().tap(np.inf), "time"),
+        (lambda: LiveTracker().set_tempo_range(0, 100), "min_bpm"),
+    ],
+)
+def test_bad_arguments_are_named(call, cause):
+    with pytest.raises(MusicalityError, match=cause):
+        call()
