@@ -1,87 +1,95 @@
 """Turns unlabelled recordings into a model-labelled dataset, keeping those made to a click.
 
-    python label_recordings.py MODEL RECORDINGS DATASET
+    python label_recordings.py MODEL RECORDINGS
 
-Where most of a song's tracked beats lie on one rigid grid, that grid is almost surely right. It
-then also labels the passages that the model got wrong, which are the ones that it can learn from.
+Where a song's beats lie on one exact grid, that grid is almost surely right. It then also labels
+the passages that the model hears wrongly, which are the ones that it can learn from.
 """
 
 import sys
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+from passages import LONGEST_SECONDS, save_passage
 
-from musicality import Rhythm, Tracker
-from musicality.audio import AUDIO_SUFFIXES, SAMPLE_RATE, read_mono, write_audio
-from musicality.datasets import save_annotation
+from musicality import Activations, MusicalityError, Rhythm, Tracker
+from musicality.audio import AUDIO_SUFFIXES, SAMPLE_RATE, read_mono
+from musicality.postprocess.presence import frames_of
+from musicality.postprocess.tempo import agreement
 
 SMALLEST_BYTES = 400_000  # Smaller files are sound effects.
-LONGEST_SECONDS = 240
-ON_GRID_SECONDS = 0.03
 FEWEST_BEATS = 48
 RUN = 8
+LONGEST_UNHEARD_BEATS = 16
 
 
-def rigid_grid(beats: np.ndarray) -> np.ndarray:
-    periods = np.median(np.diff(beats)) * np.linspace(0.98, 1.02, 4001)
-    phases = np.exp(2j * np.pi * beats / periods[:, None]).sum(axis=1)
-    best = np.abs(phases).argmax()
-    start = np.angle(phases[best]) / (2 * np.pi) % 1 * periods[best]
-    return np.arange(start, beats[-1] + ON_GRID_SECONDS, periods[best])
+def even_runs(beats: np.ndarray) -> list[np.ndarray]:
+    kinks = np.flatnonzero(np.abs(np.diff(beats, 2)) > 1e-6) + 2
+    return [run for run in np.split(np.arange(len(beats)), kinks) if len(run) >= FEWEST_BEATS]
 
 
-def between_runs(agrees: np.ndarray) -> slice:
-    """From the first run of agreement to the last: a grid is trusted only where it is bracketed."""
-    starts = np.flatnonzero(np.convolve(agrees, np.ones(RUN), "valid") == RUN)
-    return slice(starts[0], starts[-1] + RUN) if len(starts) else slice(0, 0)
+def trusted_passages(on: np.ndarray, off: np.ndarray) -> Iterator[slice]:
+    """Each starts and ends with clear beats, and never loses both beat and off-beat for long."""
+    window = np.ones(LONGEST_UNHEARD_BEATS) / LONGEST_UNHEARD_BEATS
+    pulsing = np.convolve(np.maximum(on, off), window, "same") > 0.25
+    for piece in np.split(np.arange(len(on)), np.flatnonzero(np.diff(pulsing)) + 1):
+        clear = piece[: max(0, len(piece) - RUN + 1)]
+        clear = [first for first in clear if (on[first : first + RUN] > 0.4).all()]
+        if clear:
+            yield slice(clear[0], clear[-1] + RUN)
 
 
-def label(tracked: Rhythm) -> Rhythm | None:
-    if len(tracked.beats) < FEWEST_BEATS:
-        return None
-    grid = rigid_grid(tracked.beats)
-    nearest = np.abs(grid[:, None] - tracked.beats).argmin(axis=1)
-    on_grid = np.abs(grid - tracked.beats[nearest]) < ON_GRID_SECONDS
-    kept = between_runs(on_grid)
-    if kept.stop - kept.start < FEWEST_BEATS or on_grid[kept].mean() < 0.6:
-        return None
-    heard = tracked.positions[nearest] * on_grid
-    numberings = [(np.arange(len(grid)) + shift) % n + 1 for n in (3, 4) for shift in range(n)]
-    positions = max(numberings, key=lambda numbering: np.sum(numbering == heard))
-    barred = between_runs(positions == heard)
-    agreeing = np.sum((positions == heard)[barred])
-    if agreeing > 0.7 * on_grid[kept].sum():
-        return Rhythm(grid[barred], positions[barred])
-    return Rhythm(grid[kept])
+def positions(curves: Activations, beats: np.ndarray, found: np.ndarray, seconds: float):
+    """The bars of a loop, or those that one phase clearly wins. Otherwise unknown."""
+    period = beats[1] - beats[0]
+    from_start = beats / period
+    is_loop = abs(seconds / period - 16 * round(seconds / period / 16)) < 0.1
+    if is_loop and abs(from_start[0] - round(from_start[0])) < 0.1:
+        return np.rint(from_start).astype(np.int64) % 4 + 1
+    meter = found.max()
+    if meter not in (3, 4) or (found[1:] != found[:-1] % meter + 1).any():
+        return np.zeros_like(found)
+    votes = np.bincount(found, curves.downbeat.take(frames_of(curves, beats), mode="clip"))
+    return found * (votes[1] > 2 * votes[2:].max())
 
 
-def add_song(model: Path, recordings: Path, dataset: Path, path: Path) -> bool:
-    samples = read_mono(path)[: LONGEST_SECONDS * SAMPLE_RATE]
-    rhythm = label(Tracker(model)(samples, SAMPLE_RATE))
-    if rhythm is None:
-        return False
-    start, stop = max(0, rhythm.beats[0] - 0.1), rhythm.beats[-1] + 0.1
-    name = f"{path.relative_to(recordings).parts[0]}_{path.stem}"
-    meta = {"song": name, "state": "suggested"}
-    save_annotation(dataset, name, Rhythm(rhythm.beats - start, rhythm.positions), meta)
-    excerpt = samples[round(start * SAMPLE_RATE) : round(stop * SAMPLE_RATE)]
-    write_audio(dataset / "tracks" / f"{name}.wav", [(excerpt[None], SAMPLE_RATE)])
-    return True
+def label(tracker: Tracker, samples: np.ndarray) -> Iterator[Rhythm]:
+    curves = tracker.activations(samples[: LONGEST_SECONDS * SAMPLE_RATE], SAMPLE_RATE)
+    tracked = tracker.decode(curves)
+    for run in even_runs(tracked.beats):
+        beats = tracked.beats[run]
+        on, off = (
+            curves.beat.take(frames_of(curves, beats + shift), mode="clip")
+            for shift in (0, (beats[1] - beats[0]) / 2)
+        )
+        level = agreement(curves.tempo, beats, curves.fps).mean()
+        if on.mean() > max(0.5, 2 * off.mean()) and level > 0.5:
+            numbers = positions(curves, beats, tracked.positions[run], len(samples) / SAMPLE_RATE)
+            yield from (Rhythm(beats[kept], numbers[kept]) for kept in trusted_passages(on, off))
 
 
-def main(model: Path, recordings: Path, dataset: Path) -> None:
-    paths = [
-        path
-        for path in sorted(recordings.rglob("*"))
-        if path.suffix in AUDIO_SUFFIXES and path.is_file()
-        if path.stat().st_size >= SMALLEST_BYTES
-    ]
-    with ProcessPoolExecutor() as pool:
-        kept = sum(pool.map(partial(add_song, model, recordings, dataset), paths))
-    print(f"Kept {kept} of {len(paths)} songs.")
+def main(model: Path, recordings: Path) -> None:
+    tracker, songs, kept = Tracker(model), 0, 0
+    for path in sorted(recordings.rglob("*")):
+        package = path.relative_to(recordings).parts[0]
+        if path.suffix not in AUDIO_SUFFIXES or package.startswith("planetblupi"):
+            continue
+        if not path.is_file() or path.stat().st_size < SMALLEST_BYTES:
+            continue
+        try:
+            samples = read_mono(path)
+        except MusicalityError as error:
+            print(error)
+            continue
+        meta = {"song": f"{package}_{path.stem}", "state": "model-labelled"}
+        passages = list(label(tracker, samples))
+        for number, rhythm in enumerate(passages):
+            name = f"{meta['song']}_{number}"
+            save_passage(Path("corpus/recordings"), name, samples, rhythm, meta)
+        songs, kept = songs + 1, kept + bool(passages)
+    print(f"Kept passages of {kept} of {songs} songs.")
 
 
 if __name__ == "__main__":
-    main(*map(Path, sys.argv[1:4]))
+    main(*map(Path, sys.argv[1:3]))

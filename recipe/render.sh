@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Renders the shipped model's training corpus into ./corpus. docs/model-card.md lists what it needs.
 # Usage: render.sh MIDI_FOLDER    (which holds lakh, pop909, pop909_phrases and groove)
+# Each line is a shard of under 1 GB, and a second run makes only the tracks that are missing.
 set -u
 midi=$1
 sounds=${SOUNDS:-/usr/share/sounds}
@@ -8,42 +9,49 @@ drums=${DRUM_SAMPLES:-/usr/share/hydrogen/data/drumkits}
 
 # A skipped MIDI file gives exit status 1, so a failure does not stop the script.
 render() {
-  musicality data render "$1" "corpus/$2" "${@:3}" --jobs "${JOBS:-2}" \
+  musicality data render "$1" "${into:-corpus}/$2" --flac --seconds 26 --jobs "${JOBS:-2}" "${@:3}" \
     --soundfont "$sounds/sf2/FluidR3_GM.sf2" \
     --soundfont "$sounds/sf2/TimGM6mb.sf2" \
     --soundfont "$sounds/sf3/MuseScore_General_Lite.sf3" \
     --drum-samples "$drums" --drummers "$midi/groove" --phrases "$midi/pop909_phrases"
 }
 
-render "$midi/lakh"   lakh
-render "$midi/pop909" pop909        --count 2300
-render accompaniment  accompaniment --count 1200
-render sketch         sketch        --count 1600
-render beatless       beatless      --count 200
-
-render machine        machine               --count 900  --seed 1
-render odd            odd                   --count 600  --seed 1
-render shuffle        shuffle               --count 350  --seed 5 --style live
-render "$midi/lakh"   loud/lakh             --count 1100 --seed 2 --style loud
-render groove         loud/groove           --count 150  --seed 2 --style loud
-render "$midi/lakh"   concert/lakh          --count 600  --seed 3 --style concert
-render chamber        concert/chamber       --count 500  --seed 3 --style concert
-render symphonic      concert/symphonic     --count 700  --seed 3 --style concert
-render swing          live/swing            --count 500  --seed 4 --style live
-render accompaniment  live/accompaniment    --count 400  --seed 4 --style live
-render "$midi/lakh"   live/lakh             --count 1300 --seed 4 --style live
+render club           club                  --count 420 --seed 11 --style club
+render latin          latin                 --count 160 --seed 11 --style ballroom
+render machine        machine/plain         --count 260 --seed 11
+render odd            machine/odd           --count 120 --seed 11
+render beatless       beatless              --count 100 --seed 11
+render "$midi/lakh"   band/lakh             --count 700 --seed 12
+render "$midi/pop909" pop909                --count 150 --seed 12
+render "$midi/lakh"   band/loud             --count 290 --seed 13 --style loud
+render groove         band/groove           --count 100 --seed 13
+render "$midi/lakh"   live/lakh             --count 530 --seed 14 --style live
+render accompaniment  live/accompaniment    --count 400 --seed 14 --style live
+render swing          live/swing            --count 260 --seed 14 --style live
+render shuffle        live/shuffle          --count 140 --seed 14 --style live
+render "$midi/lakh"   concert/lakh          --count 190 --seed 15 --style concert
+render chamber        concert/chamber       --count 140 --seed 15 --style concert
+render symphonic      concert/symphonic     --count 170 --seed 15 --style concert
 
 # POP909 has the only phrase labels made by people, so more of it is held out, to score counts on.
 musicality data split corpus/pop909 --part train=0.75 --part validation=0.1 --part test=0.15
+python "$(dirname "$0")/hold_out.py" "$midi" held-out
 
-# The held-out songs again, whole, for benchmarks/counts.py.
-for song in $(python -c "
-from musicality.datasets import open_dataset
-for part in ('validation', 'test'):
-    tracks = open_dataset('corpus/pop909', split=part).tracks
-    print(*{track.meta.artist for track in tracks if track.read().counts.any()})
-"); do
-  mkdir -p held-out && cp -r "$midi/pop909/$song" held-out/
-done
-render held-out pop909-whole --seconds 0
-cp corpus/pop909/splits.json corpus/pop909-whole/
+into=validation
+render held-out/lakh  clips/band    --count 70 --seed 21
+render held-out/lakh  clips/live    --count 70 --seed 22 --style live
+render held-out/lakh  clips/concert --count 50 --seed 23 --style concert
+render held-out/lakh  clips/loud    --count 60 --seed 28 --style loud
+render chamber        clips/chamber --count 15 --seed 25 --style concert
+render held-out/pop909-validation clips/pop909 --count 40 --seed 24
+render swing          clips/swing   --count 40 --seed 25 --style live
+render shuffle        clips/shuffle --count 20 --seed 25 --style live
+render symphonic      clips/symphonic --count 25 --seed 25 --style concert
+render club           clips/club    --count 30 --seed 25 --style club
+render latin          clips/latin   --count 20 --seed 25 --style ballroom
+render odd            clips/odd     --count 15 --seed 25
+render beatless       clips/beatless --count 15 --seed 25
+render held-out/pop909-validation pop909 --seconds 0 --seed 26
+
+into=test
+render held-out/pop909-test pop909 --seconds 0 --seed 27

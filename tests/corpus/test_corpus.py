@@ -15,7 +15,7 @@ from musicality.corpus.arrange import excerpt, rearrange
 from musicality.corpus.midi import read_score
 from musicality.corpus.performance import perform
 from musicality.corpus.pop909 import read_song
-from musicality.corpus.sketches import make_sketch
+from musicality.corpus.sketches import SKETCHES
 from musicality.corpus.style import STYLES
 from musicality.datasets import open_dataset
 
@@ -107,7 +107,7 @@ def test_pop909_phrases_are_aligned_by_the_melody(tmp_path, first_beat, counts):
 def test_rearranging_keeps_counts_and_positions_in_step(seed):
     random = np.random.default_rng(seed)
     style = list(STYLES.values())[seed % 4]
-    score = rearrange(random, excerpt(random, make_sketch(random, 20), 20), [], style)
+    score = rearrange(random, excerpt(random, SKETCHES["sketch"](random, 20), 20), [], style)
     rhythm = perform(random, score, style).rhythm
     counted = rhythm.counts > 0
     assert len(rhythm.beats) >= 2
@@ -118,7 +118,7 @@ def test_rearranging_keeps_counts_and_positions_in_step(seed):
 @pytest.mark.parametrize("kind", ["groove", "machine", "odd", "shuffle", "chamber", "symphonic"])
 @pytest.mark.parametrize("seed", range(8))
 def test_a_generated_piece_has_notes_on_its_bar_lines(kind, seed):
-    score = make_sketch(np.random.default_rng(seed), 20, kind)
+    score = SKETCHES[kind](np.random.default_rng(seed), 20)
     notes = np.concatenate([part.notes for part in score.parts])
     assert (notes["end"] > notes["start"]).all()
     # A metronome with no accent has beats but no bars, and so has position 0 throughout.

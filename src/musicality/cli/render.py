@@ -6,22 +6,12 @@ from pathlib import Path
 
 import click
 
+from musicality.corpus.sketches import SKETCHES
 from musicality.corpus.style import STYLES
 from musicality.errors import MusicalityError, require_extra
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
-_KINDS = (
-    "accompaniment",
-    "sketch",
-    "groove",
-    "machine",
-    "odd",
-    "shuffle",
-    "swing",
-    "chamber",
-    "symphonic",
-    "beatless",
-)
+_KINDS = ("accompaniment", *SKETCHES, "beatless")
 _CHECKED_TRACKS = 30
 
 
@@ -54,6 +44,7 @@ _CHECKED_TRACKS = 30
     show_default=True,
     help="Length of a track. 0 keeps each song whole.",
 )
+@click.option("--flac", is_flag=True, help="Write FLAC, about half the size of WAV.")
 @click.option("--seed", type=click.IntRange(0), default=0, show_default=True)
 @click.option(
     "--jobs", type=click.IntRange(1), default=1, show_default=True, help="Worker processes."
@@ -69,13 +60,15 @@ def render(
     style: str,
     count: int | None,
     seconds: float,
+    flac: bool,
     seed: int,
     jobs: int,
 ) -> None:
     """Render audio with exact labels into DATASET.
 
     SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
-    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle or beatless.
+    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle, club, latin or
+    beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")
@@ -97,7 +90,16 @@ def render(
     )
     library = mma_library or build.Recipe.mma_library
     recipe = build.Recipe(
-        dataset, soundfonts, drum_samples, drummers, phrases, library, seconds, seed, style
+        dataset,
+        soundfonts,
+        drum_samples,
+        drummers,
+        phrases,
+        library,
+        seconds,
+        seed,
+        style,
+        ".flac" if flac else ".wav",
     )
     skipped = 0
     with tqdm(build.render(recipe, todo, jobs), total=len(todo), unit="track", disable=None) as bar:

@@ -61,7 +61,7 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
             score = _without_drums(random, score)
         elif random.random() < style.real_drummer * (1 if len(score.drums) else 5 / 11):
             score = _with_drummer(random, score, drummers)
-        if random.random() < 0.14 and _in_straight_eighths(score) and not style.orchestral:
+        if random.random() < style.swung and _in_straight_eighths(score) and not style.orchestral:
             parts = [replace(part, notes=swung(part.notes, score.bpm)) for part in score.parts]
             score = replace(score, parts=parts)
         score = replace(score, parts=_recast(random, score, style))

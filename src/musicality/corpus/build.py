@@ -21,11 +21,13 @@ from musicality.corpus.midi import read_score
 from musicality.corpus.mix import mix
 from musicality.corpus.performance import perform
 from musicality.corpus.score import Random, Score
-from musicality.corpus.sketches import make_sketch
+from musicality.corpus.sketches import SKETCHES
 from musicality.corpus.style import STYLES
 from musicality.datasets import save_annotation
 from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
+
+_WHOLE_SKETCH_SECONDS = 120
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,7 @@ class Recipe:
     """0 renders each MIDI file whole and keeps its form."""
     seed: int = 0
     style: str = "varied"
+    suffix: str = ".wav"
 
 
 @dataclass(frozen=True)
@@ -85,7 +88,7 @@ def render(recipe: Recipe, jobs: Sequence[Job], workers: int = 1) -> Iterator[st
 
 
 def _run(recipe: Recipe, job: Job) -> str | None:
-    audio = recipe.folder / "tracks" / f"{job.id}.wav"
+    audio = recipe.folder / "tracks" / f"{job.id}{recipe.suffix}"
     if audio.exists():
         return None
     random = np.random.default_rng([recipe.seed, zlib.crc32(job.id.encode())])
@@ -100,21 +103,27 @@ def _run(recipe: Recipe, job: Job) -> str | None:
 
 
 def _make(random: Random, recipe: Recipe, job: Job) -> tuple[Floats, Rhythm]:
-    seconds, style = recipe.seconds or 120, STYLES[recipe.style]
+    seconds, style = recipe.seconds or _WHOLE_SKETCH_SECONDS, STYLES[recipe.style]
     if job.source == "beatless":
         return make_beatless(random, seconds, _orchestra(recipe)), Rhythm()
+    performance = perform(random, compose(random, recipe, job), style)
+    return mix(random, performance, _orchestra(recipe), style), performance.rhythm
+
+
+def compose(random: Random, recipe: Recipe, job: Job) -> Score:
+    """The notes and labels of one track."""
+    seconds, style = recipe.seconds or _WHOLE_SKETCH_SECONDS, STYLES[recipe.style]
     if isinstance(job.source, Path):
         score = _from_midi(random, recipe, job.source)
     elif job.source == "accompaniment":
         score = excerpt(random, make_accompaniment(random, seconds, recipe.mma_library), seconds)
     else:
-        score = excerpt(random, make_sketch(random, seconds, job.source), seconds)
+        score = excerpt(random, SKETCHES[job.source](random, seconds), seconds)
     if recipe.seconds and score.parts:
-        score = rearrange(random, score, _drummers(recipe.drummers), style)
+        score = rearrange(random, score, drummers(recipe.drummers), style)
     if not score.parts:
         raise MusicalityError(f"{job.source}: the excerpt has no notes")
-    performance = perform(random, score, style)
-    return mix(random, performance, _orchestra(recipe), style), performance.rhythm
+    return score
 
 
 def _from_midi(random: Random, recipe: Recipe, path: Path) -> Score:
@@ -135,7 +144,7 @@ def _orchestra(recipe: Recipe) -> Orchestra:
 
 
 @cache
-def _drummers(folder: Path | None) -> list[Score]:
+def drummers(folder: Path | None) -> list[Score]:
     scores = (read_score(path) for path in (_midi_files(folder) if folder else ()))
     return [score for score in scores if len(score.durations) >= 32 and len(score.drums)]
 

@@ -13,6 +13,7 @@ from musicality.corpus.score import (
     DRUMS,
     HAT,
     KICK,
+    METRONOME,
     OPEN_HAT,
     OSCILLATOR,
     RIDE,
@@ -43,12 +44,21 @@ def odd_groove(random: Random, seconds: float) -> Score:
 
 def metronome(random: Random, seconds: float) -> Score:
     bpm = log_uniform(random, 42, 240)
-    meter = int(random.choice([4, 4, 3]))
+    meter = int(random.choice([4, 4, 4, 4, 3, 3, 5, 2]))
     form = make_form(random, meter, seconds * bpm / 60 * random.uniform(0.1, 1))
+    beats = range(len(form.bars) * meter)
+    if random.random() < 0.6:  # The same beep, louder and higher on the 1.
+        pitch, force = int(random.integers(69, 96)), random.uniform(0.3, 0.85)
+        higher = pitch + int(random.choice([0, 3, 4, 5, 7, 7, 12, 12]))
+        rows = (
+            (at, at + 0.1, pitch, force) if at % meter else (at, at + 0.1, higher, 1)
+            for at in beats
+        )
+        score = form.score([Part(METRONOME, make_notes(rows))], bpm, synthetic=True)
+        return replace(score, phrase_bars=np.full(len(beats), -1))
     accent = int(random.choice([CLICK, CLICK, CLICK + 1]))
     key = int(random.choice([CLICK, CLICK, CLICK, KICK])) if accent == CLICK else CLICK
     accent = key if accent == CLICK else accent
-    beats = range(len(form.bars) * meter)
     clicks = make_notes((at, at + 0.1, key if at % meter else accent, 0.9) for at in beats)
     score = form.score([Part(DRUMS, clicks)], bpm, synthetic=True)
     positions = score.positions * (accent != key)

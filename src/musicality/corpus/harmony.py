@@ -6,6 +6,7 @@ import numpy as np
 
 from musicality.corpus.score import Notes, Part, Random, Score, make_notes
 from musicality.rhythm.bars import number_beats
+from musicality.rhythm.sections import letter
 
 _MAJOR, _MINOR = (0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10)
 _BLUES = (0, 0, 0, 0, 3, 3, 0, 0, 4, 3, 0, 0)
@@ -49,6 +50,7 @@ class Form:
             number_beats(lengths),
             np.repeat([bar.index for bar in self.bars], lengths),
             synthetic,
+            np.repeat([letter(bar.section) for bar in self.bars], lengths),
         )
 
 

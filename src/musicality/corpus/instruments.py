@@ -12,7 +12,17 @@ from musicality.arrays import Floats
 from musicality.audio import AUDIO_SUFFIXES, SAMPLE_RATE, read_mono
 from musicality.corpus import synths
 from musicality.corpus.dsp import add_at, clock, resampled
-from musicality.corpus.score import BOWED, DRUMS, OSCILLATOR, VOICE, Notes, Part, Random, make_notes
+from musicality.corpus.score import (
+    BOWED,
+    DRUMS,
+    METRONOME,
+    OSCILLATOR,
+    VOICE,
+    Notes,
+    Part,
+    Random,
+    make_notes,
+)
 from musicality.errors import MusicalityError
 
 _DRUM_BANK = 128
@@ -53,6 +63,8 @@ class Orchestra:
             return self._drum(random, part.notes, length, synthetic)
         if part.program == VOICE:
             return synths.sing(random, part.notes, length)
+        if part.program == METRONOME:
+            return synths.tick(random, part.notes, length)
         if part.program == BOWED:
             return synths.bow(random, part.notes, length)
         if part.program == OSCILLATOR or part.program not in self._presets:

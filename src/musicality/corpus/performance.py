@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from musicality.arrays import Bools, Floats
+from musicality.arrays import Bools, Floats, Ints
 from musicality.corpus.score import (
     DRUMS,
     GUITARS,
@@ -17,8 +17,9 @@ from musicality.corpus.score import (
     wander,
 )
 from musicality.corpus.style import Style
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.pauses import SILENCE_SECONDS
+from musicality.rhythm.record import with_beats
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,9 @@ class Performance:
     """With times in seconds."""
     rhythm: Rhythm
     seconds: float
-    synthetic: bool = False
+    synthetic: bool
+    heard: Ints
+    """Which of the score's beats are in `rhythm`."""
 
 
 def perform(random: Random, score: Score, style: Style) -> Performance:
@@ -43,9 +46,23 @@ def perform(random: Random, score: Score, style: Style) -> Performance:
     looseness = 0 if by_machine else random.uniform(0.003, 0.022 if rubato else 0.013)
     parts = score.retimed(np.arange(len(edges), dtype=np.float64), edges)
     parts = [_humanised(random, part, looseness * style.looseness) for part in parts]
-    heard = _heard(edges[:-1], parts)
-    rhythm = Rhythm(edges[:-1][heard], score.positions[heard], score.counts[heard])
-    return Performance(parts, rhythm, edges[-1] + random.uniform(0.1, 2), score.synthetic)
+    heard = np.flatnonzero(_heard(edges[:-1], parts))
+    whole = Rhythm(edges[:-1], score.positions, score.counts, sections=_sections(score, edges))
+    seconds = edges[-1] + random.uniform(0.1, 2)
+    return Performance(parts, with_beats(whole, heard), seconds, score.synthetic, heard)
+
+
+def _sections(score: Score, edges: Floats) -> list[Section]:
+    if score.letters is None or not score.counts.any():
+        return []
+    opens = (score.phrase_bars == 0) & (score.positions == 1)
+    opens[1:] |= score.letters[1:] != score.letters[:-1]
+    starts = np.union1d(np.flatnonzero(opens), [0])
+    return [
+        Section(edges[first], edges[stop], str(name), int(np.sum(score.positions[first:stop] == 1)))
+        for first, stop in zip(starts, [*starts[1:], len(opens)], strict=True)
+        if (name := score.letters[first])
+    ]
 
 
 def _tempo_plan(random: Random, score: Score) -> Floats:
@@ -68,7 +85,18 @@ def _expression(random: Random, score: Score, rubato: bool) -> Floats:
         for downbeat in np.flatnonzero(score.positions == 1):
             if downbeat >= 3 and random.random() < 0.2:
                 change[downbeat - 3 : downbeat] += np.array([0.5, 1.2, 2.5]) * depth
+        change += _phrasing(random, score.positions) * depth
     return np.exp(change)
+
+
+def _phrasing(random: Random, positions: Ints) -> Floats:
+    """Players press on through the middle of a phrase, and slow down towards its end."""
+    bars = np.cumsum(positions == 1) + random.integers(4)
+    starts = np.flatnonzero(np.diff(bars // random.choice([2, 4, 4, 8]), prepend=-1))
+    lengths = np.diff(starts, append=len(positions))
+    progress = np.concatenate([np.arange(length) / length for length in lengths])
+    arch = (2 * progress - 0.85) ** 2 * np.repeat(random.uniform(0, 2.5, len(starts)), lengths)
+    return arch - arch.mean()
 
 
 def _humanised(random: Random, part: Part, looseness: float) -> Part:

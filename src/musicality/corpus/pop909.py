@@ -24,16 +24,20 @@ def read_song(path: Path, phrases: Path | None) -> Score:
     last_downbeat = np.maximum.accumulate(np.where(is_downbeat[:-1] > 0, index, -1))
     positions = np.where(last_downbeat >= 0, index - last_downbeat + 1, 0)
     phrase_bars = np.full(len(index), -1)
+    letters = np.full(len(index), "")
     labels = phrases / path.parent.name if phrases else None
     if labels and labels.is_dir() and (first := _first_labelled_beat(labels, parts)) is not None:
         text = (labels / "human_label1.txt").read_text()
-        bars = np.concatenate([np.arange(int(length)) for length in re.findall(r"\d+", text)])
+        form = [(name, int(length)) for name, length in re.findall(r"([A-Za-z])(\d+)", text)]
+        bars = np.concatenate([np.arange(length) for _, length in form])
+        names = np.array([name for name, length in form for _ in range(length)])
         covered = (index >= first) & (index < first + 4 * len(bars))
         if np.mean(((index - first) % 4 + 1 == positions)[covered]) > 0.95:
             phrase_bars[covered] = bars[(index[covered] - first) // 4]
+            letters[covered] = names[(index[covered] - first) // 4]
         else:  # The two annotations disagree on the bar lines, and either may be wrong.
             positions[:] = 0
-    return Score(parts, np.diff(times), positions, phrase_bars)
+    return Score(parts, np.diff(times), positions, phrase_bars, letters=letters)
 
 
 def _first_labelled_beat(labels: Path, parts: list[Part]) -> int | None:

@@ -50,7 +50,7 @@ def with_inferred_phrases(score: Score) -> Score:
     starts = np.flatnonzero(score.positions == 1)
     if score.meter not in (3, 4) or len(starts) < 16:
         return score
-    change = _section_change(score, starts.astype(np.float64)) ** 2
+    change = section_change(score, starts.astype(np.float64)) ** 2
     alternating = change * (-1) ** np.arange(len(starts))
     window = np.hanning(15)
     lead = np.convolve(alternating, window, "same") / (np.convolve(change, window, "same") + 0.5)
@@ -59,7 +59,7 @@ def with_inferred_phrases(score: Score) -> Score:
     return replace(score, phrase_bars=np.where(bar >= 0, parity[bar], -1))
 
 
-def _section_change(score: Score, starts: Floats) -> Floats:
+def section_change(score: Score, starts: Floats) -> Floats:
     """For each bar: parts that enter and stay, or stop and stay out, and a crash on its 1."""
     change = np.zeros(len(starts))
     for part in score.pitched_parts:

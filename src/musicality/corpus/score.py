@@ -15,7 +15,7 @@ Notes = NDArray[Any]
 NOTE = np.dtype([("start", "f8"), ("end", "f8"), ("pitch", "i2"), ("velocity", "f4")])
 
 # Programs beyond General MIDI's 0-127, for what we play without a soundfont's preset.
-DRUMS, VOICE, OSCILLATOR, BOWED = 128, 129, 130, 131
+DRUMS, VOICE, OSCILLATOR, BOWED, METRONOME = 128, 129, 130, 131, 132
 BASSES, GUITARS = range(32, 40), range(24, 32)
 KICK, RIM, SNARE, CLAP, HAT, PEDAL_HAT, OPEN_HAT, CRASH, RIDE = 36, 37, 38, 39, 42, 44, 46, 49, 51
 CLICK = 76
@@ -42,6 +42,8 @@ class Score:
     """For each beat, how many bars of its phrase came before; -1 is unknown."""
     synthetic: bool = False
     """To be played dry, by machine, on drum-machine sounds."""
+    letters: NDArray[np.str_] | None = None
+    """For each beat, the name of its phrase, if the form is known; empty where it is not."""
 
     @property
     def bpm(self) -> float:
@@ -86,6 +88,7 @@ class Score:
             durations=self.durations[beats],
             positions=self.positions[beats],
             phrase_bars=self.phrase_bars[beats],
+            letters=None if self.letters is None else self.letters[beats],
         )
 
     def retimed(self, old: Floats, new: Floats) -> list[Part]:

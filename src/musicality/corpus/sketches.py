@@ -1,32 +1,38 @@
 """Generated pieces in the styles and meters that MIDI collections lack."""
 
+from collections.abc import Callable
+
 from musicality.corpus.classical import chamber
+from musicality.corpus.dance import club, latin
 from musicality.corpus.grooves import band_groove, machine_groove, metronome, odd_groove
 from musicality.corpus.jazz import shuffle, swing
 from musicality.corpus.score import Random, Score
 from musicality.corpus.symphonic import symphonic
 
 
-def make_sketch(random: Random, seconds: float, kind: str = "sketch") -> Score:
-    """A "sketch" is a machine, a groove, swing or chamber music."""
-    kinds = {
-        "groove": band_groove,
-        "machine": _machine,
-        "odd": odd_groove,
-        "shuffle": shuffle,
-        "swing": swing,
-        "chamber": chamber,
-        "symphonic": symphonic,
-    }
-    if kind in kinds:
-        return kinds[kind](random, seconds)
+def _sketch(random: Random, seconds: float) -> Score:
     styles = (machine_groove, band_groove, swing, chamber, metronome)
     return styles[random.choice(len(styles), p=[0.24, 0.22, 0.24, 0.26, 0.04])](random, seconds)
 
 
 def _machine(random: Random, seconds: float) -> Score:
-    if random.random() < 0.15:
+    if random.random() < 0.3:
         return metronome(random, seconds)
     if random.random() < 0.15:
         return swing(random, seconds, bare_chance=1)
     return machine_groove(random, seconds)
+
+
+SKETCHES: dict[str, Callable[[Random, float], Score]] = {
+    "sketch": _sketch,
+    "groove": band_groove,
+    "machine": _machine,
+    "odd": odd_groove,
+    "shuffle": shuffle,
+    "swing": swing,
+    "chamber": chamber,
+    "symphonic": symphonic,
+    "club": club,
+    "latin": latin,
+}
+"""Each makes a piece of at least so many seconds."""

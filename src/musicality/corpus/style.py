@@ -10,6 +10,8 @@ class Style:
     drumless: float = 0.22
     real_drummer: float = 0.22
     distorted: float = 0.1
+    swung: float = 0.14
+    """For a piece in straight eighths."""
     by_machine: float = 1.0
     """Scales the chance of exact timing."""
     rubato: float = 0.55
@@ -34,6 +36,8 @@ STYLES = {
         looseness=1.6,
         drum_decibels=-6,
     ),
+    "club": Style(drumless=0, real_drummer=0, distorted=0, by_machine=3, swung=0),
+    "ballroom": Style(drumless=0.04, real_drummer=0, distorted=0, drum_decibels=-3, swung=0),
     "concert": Style(
         drumless=1, real_drummer=0, by_machine=0, rubato=0.8, looseness=1.4, orchestral=True
     ),

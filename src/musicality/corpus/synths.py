@@ -100,6 +100,16 @@ def oscillate(random: Random, notes: Notes, length: int) -> Floats:
     return track
 
 
+def tick(random: Random, notes: Notes, length: int) -> Floats:
+    """A metronome: one short beep, at each note's pitch."""
+    track = np.zeros(length, np.float32)
+    decay, cut = log_uniform(random, 0.002, 0.04), random.choice([6, 6, 2])
+    for note in notes:
+        beep = _ring(decay, float(hertz(note["pitch"])))[: round(cut * decay * SAMPLE_RATE)]
+        add_at(track, note["start"], beep * note["velocity"])
+    return track
+
+
 def machine_drum(random: Random, key: int) -> Floats:
     """One random electronic sound for a General MIDI drum key."""
     if key in (KICK, 35):

@@ -9,7 +9,8 @@ from musicality.datasets.stored import read_stored
 from musicality.errors import InvalidValueError, MusicalityError
 
 META_SUFFIX = ".meta.json"
-STATES = ("checked", "suggested", "rendered", "sequenced", "model-labelled")
+MODEL_LABELLED = "model-labelled"
+STATES = ("checked", "suggested", "rendered", "sequenced", MODEL_LABELLED)
 _TEXT_KEYS = ("artist", "song", "annotator", "notes")
 
 
