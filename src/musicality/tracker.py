@@ -10,7 +10,6 @@ from musicality.audio import decode_file, split_samples, to_mono
 from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.network.activations import Activations
-from musicality.network.features import stream_log_mel
 from musicality.network.model import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings, Limits
@@ -54,11 +53,11 @@ class Tracker:
             raise InvalidValueError("an array of samples needs its sample_rate")
         else:
             blocks = split_samples(audio, sample_rate)
-        return self._model(stream_log_mel(to_mono(blocks)))
+        return self._model.listen(to_mono(blocks))
 
     def decode(self, activations: Activations, hints: Hints | None = None) -> Rhythm:
         """The quick half: beats, bars and counts from stored activations."""
-        return decode(activations, self._settings, self._limits, hints)
+        return decode(activations, self._settings, self._limits, hints, self._model.beat_network)
 
 
 def track(

@@ -75,7 +75,7 @@ def test_saved_activations_decode_the_same(tracker, activations, tmp_path):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ({"version": 2}, "newer"),
+        ({"version": 3}, "newer"),
         ({"version": 1, "fps": 50}, "not a file of saved"),
         ({"version": 1, "fps": 50, "beat": np.array([{}])}, "not a file of saved"),
         ({"version": 1, "fps": 50, "beat": np.zeros(9), "bar": np.zeros(3)}, "not a file of saved"),

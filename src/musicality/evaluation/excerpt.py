@@ -6,8 +6,10 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints
 from musicality.metrics.matching import TRIM_SECONDS
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.bars import bar_lengths
+from musicality.rhythm.counts import count_length
+from musicality.rhythm.record import with_beats
 
 
 @dataclass(frozen=True)
@@ -18,13 +20,16 @@ class Excerpt:
     positions: Ints
     counts: Ints
     bar_lengths: Ints
+    sections: tuple[Section, ...] = ()
+    """Never trimmed."""
 
     @classmethod
     def of(cls, rhythm: Rhythm, trim: bool) -> "Excerpt":
         start = int(np.searchsorted(rhythm.beats, TRIM_SECONDS)) if trim else 0
         # Bars are measured before the cut, which may leave less than a whole one.
         lengths = bar_lengths(rhythm.positions)[start:]
-        return cls(rhythm.beats[start:], rhythm.positions[start:], rhythm.counts[start:], lengths)
+        kept = with_beats(rhythm, slice(start, None))
+        return cls(kept.beats, kept.positions, kept.counts, lengths, kept.sections)
 
     def shifted(self, seconds: float) -> "Excerpt":
         return replace(self, beats=self.beats + seconds)
@@ -41,4 +46,5 @@ class Excerpt:
     def count_cycle(self) -> int:
         """8, or 6 over bars of 3. A count that restarts early does not shorten the cycle."""
         highest = int(self.counts.max(initial=0))
-        return 6 if highest == 6 and self.longest_bar % 3 == 0 else max(highest, 8)
+        in_three = highest == count_length(3) and self.longest_bar % 3 == 0
+        return highest if in_three else max(highest, int(count_length(4)))

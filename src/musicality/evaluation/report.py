@@ -34,6 +34,9 @@ _DEFINITIONS = {
     "count_acc_best_offset": "Count accuracy, if each track's count may be rotated once.",
     "count_anchor_error": "What that rotation gains.",
     "count_half_cycle_rate": "As the half-cycle rate, for counts: in an 8, 1 and 5 swapped.",
+    "boundary_f": "F-measure of the times at which sections change, within half a second.",
+    "boundary_f_3s": "The same, within three seconds.",
+    "pairwise_f": "F-measure over pairs of moments, of whether both have the same section label.",
 }
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from musicality.evaluation.report import report_page
 from musicality.evaluation.scores import BAR_DETAILS, COUNT_DETAILS, METRICS
+from musicality.evaluation.section_scores import SECTION_METRICS
 from musicality.evaluation.text import printable, summary_text
 from musicality.formats.spreadsheet import csv_text
 from musicality.rhythm import Rhythm
@@ -37,7 +38,9 @@ class Evaluation:
 
     def to_csv(self) -> str:
         """A row for each system and track."""
-        columns = [*METRICS, *BAR_DETAILS, *COUNT_DETAILS, "tempo", "verdict"]
+        # Sections come last, so that a program may still find the other columns by position.
+        of_beats = [name for name in METRICS if name not in SECTION_METRICS]
+        columns = [*of_beats, *BAR_DETAILS, *COUNT_DETAILS, "tempo", "verdict", *SECTION_METRICS]
         rows: list[list[Any]] = [
             ["system", "track", "dataset", "tags", "reference_tempo", "reference_meter", *columns]
         ]

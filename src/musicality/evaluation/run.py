@@ -22,6 +22,7 @@ from musicality.evaluation.scores import (
     COUNT_METRICS,
     score_excerpts,
 )
+from musicality.evaluation.section_scores import SECTION_METRICS
 from musicality.evaluation.sources import (
     Problems,
     Reference,
@@ -33,9 +34,9 @@ from musicality.evaluation.sources import (
 from musicality.evaluation.systems import (
     Estimates,
     Files,
-    Model,
     Output,
     Progress,
+    TrackedAudio,
     is_model,
     name_systems,
 )
@@ -88,7 +89,9 @@ def evaluate(
     # All are opened before any is run, so that a mistyped path fails at once.
     lone = not os.path.isdir(path)
     sources = {
-        name: Model(each) if is_model(each) else Files(each, tracks, lone, estimate_options or {})
+        name: TrackedAudio(each)
+        if is_model(each)
+        else Files(each, tracks, lone, estimate_options or {})
         for name, each in paths.items()
     }
 
@@ -152,6 +155,8 @@ def _judge(
     has_bars, has_counts = output.gives_labels()
     not_given = dict.fromkeys(() if has_bars else BAR_METRICS + BAR_DETAILS)
     not_given |= dict.fromkeys(() if has_counts else COUNT_METRICS + COUNT_DETAILS)
+    has_sections = any(rhythm.sections for rhythm in output.rhythms.values())
+    not_given |= dict.fromkeys(() if has_sections else SECTION_METRICS)
     tracks, diagnoses, pairs = {}, [], []
     for reference in progress(references, f"Scoring {name}"):
         truth = excerpts[reference.name]

@@ -7,6 +7,7 @@ import numpy as np
 from musicality.arrays import Ints
 from musicality.evaluation.beat_scores import continuity, information_gain, tempo_accuracy
 from musicality.evaluation.excerpt import Excerpt
+from musicality.evaluation.section_scores import SECTION_METRICS, score_sections
 from musicality.metrics.confusion import swap_rate
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.matching import TOLERANCE, nearest, nearest_labels
@@ -30,7 +31,7 @@ COUNT_METRICS = (
     "count_anchor_error",
     "count_half_cycle_rate",
 )
-METRICS = BEAT_METRICS + BAR_METRICS + COUNT_METRICS
+METRICS = BEAT_METRICS + BAR_METRICS + COUNT_METRICS + SECTION_METRICS
 # Given for each track, but not averaged.
 BAR_DETAILS = ("n_matched", "histogram", "modal_offset")
 COUNT_DETAILS = ("count_n_matched", "count_histogram", "count_modal_offset")
@@ -68,6 +69,8 @@ def score_excerpts(reference: Excerpt, estimate: Excerpt) -> dict[str, Any]:
     if reference.counts.any():
         counted = _label_scores(*matched_counts(reference, estimate)[1:], reference.count_cycle)
         scores |= {_COUNT_NAMES.get(key, f"count_{key}"): value for key, value in counted.items()}
+    if reference.sections:
+        scores |= score_sections(reference.sections, estimate.sections)
     return scores
 
 

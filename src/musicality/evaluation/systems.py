@@ -66,7 +66,7 @@ def name_systems(estimates: Estimates) -> dict[str, Path]:
     return named
 
 
-class Model:
+class TrackedAudio:
     """A model file, to be run on the references' audio."""
 
     def __init__(self, path: Path) -> None:

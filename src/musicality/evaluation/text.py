@@ -21,6 +21,9 @@ LABELS = {
     "count_acc_best_offset": "Count acc., best offset",
     "count_anchor_error": "Count anchor error",
     "count_half_cycle_rate": "Count half-cycle rate",
+    "boundary_f": "Section boundary F, 0.5 s",
+    "boundary_f_3s": "Section boundary F, 3 s",
+    "pairwise_f": "Section pairwise F",
 }
 HEADLINE = ("beat_f", "downbeat_f", "position_acc", "count_acc")
 _FEW_TRACKS = 20

@@ -1,5 +1,6 @@
 """What the network saw in one recording: all that the decoder needs."""
 
+import tokenize
 import zipfile
 import zlib
 from dataclasses import dataclass, fields
@@ -10,11 +11,20 @@ import numpy as np
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.files import StrPath, replacing
-from musicality.network.features import BANDS
+from musicality.network.chroma import CHROMA_POOLING, CHROMA_SIZE
+from musicality.network.features import BANDS, REGISTER_HERTZ
 from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
 
-VERSION = 1
+VERSION = 2
+"""Version 1 lacks `registers` and `chroma`, and is decoded without them."""
 MAX_BYTES = 1 << 30
+
+_PROBABILITIES = ("beat", "downbeat", "last", "positions", "bar", "first_bar", "tempo")
+# A damaged zip directory can claim any offset, compression or encryption.
+_DAMAGE = (
+    *(ValueError, TypeError, KeyError, AttributeError, SyntaxError, tokenize.TokenError),
+    *(OSError, EOFError, RuntimeError, zipfile.BadZipFile, zlib.error),
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +48,12 @@ class Activations:
     tempo: Floats | None = None
     """(frames / POOLING, TEMPO_BPMS + 1)."""
     spectrum: Floats | None = None
-    """(frames / POOLING, bands) of log-mel, in which the decoder looks for new sections."""
+    """(frames / POOLING, bands) of log-mel."""
     group_size: int = 4
+    registers: Floats | None = None
+    """(frames, registers) of log power."""
+    chroma: Floats | None = None
+    """(frames / CHROMA_POOLING, CHROMA_SIZE)."""
 
     def __post_init__(self) -> None:
         frames = len(self.beat)
@@ -49,6 +63,8 @@ class Activations:
             "bar": (frames, len(BAR_CLASSES)),
             "tempo": (steps, len(TEMPO_BPMS) + 1),
             "spectrum": (steps, BANDS),
+            "registers": (frames, len(REGISTER_HERTZ)),
+            "chroma": (-(-frames // CHROMA_POOLING), CHROMA_SIZE),
         }
         if not 1 <= self.fps <= 1000:
             raise InvalidValueError(f"fps must be from 1 to 1000, not {self.fps}")
@@ -82,11 +98,16 @@ class Activations:
                 values = {k: v if v.ndim else v.item() for k, v in stored.items()}
             if values.pop("version") > VERSION:
                 raise MusicalityError(f"{path}: saved by a newer musicality; upgrade to open it")
-            return cls(**values)
-        except OSError as error:
+            activations = cls(**values)
+        except (FileNotFoundError, PermissionError, IsADirectoryError) as error:
             raise MusicalityError(f"{path}: {error.strerror}") from error
-        except (ValueError, TypeError, KeyError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-            raise MusicalityError(f"{path}: not a file of saved activations") from error
+        except _DAMAGE as error:
+            raise MusicalityError(f"{path}: not a file of saved activations, or damaged") from error
+        for name in _PROBABILITIES:
+            curve = getattr(activations, name)
+            if curve is not None and ((curve < 0) | (curve > 1.001)).any():
+                raise MusicalityError(f"{path}: {name} has values outside 0 to 1")
+        return activations
 
     def _present(self) -> dict[str, Any]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -26,6 +26,9 @@ SETTINGS = {
 }
 """Stored in each model, which is refused if it was trained on other features."""
 
+REGISTER_HERTZ = (0, 100, 200, 400, 800, 1600, 3200, 6400)
+"""Where each register starts. Eight octaves are enough to tell a kick, a snare and a hat apart."""
+
 _BANDS_PER_GROUP = 8
 _FRAMES_PER_PASS = 128
 
@@ -56,6 +59,12 @@ def log_mel(blocks: Iterable[Floats]) -> Floats:
 def band_frequencies() -> Floats:
     """The centre of each band, in Hz."""
     return _corner_bins()[1:-1] * (SAMPLE_RATE / FFT_SIZE)
+
+
+def register_levels(log_mel: Floats) -> Floats:
+    """(frames, registers) of log power."""
+    starts = np.searchsorted(band_frequencies(), REGISTER_HERTZ)
+    return np.log(np.add.reduceat(np.exp(log_mel), starts, axis=1))
 
 
 def _log_mel(samples: Floats) -> Floats:

@@ -6,7 +6,7 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.network.activations import Activations
-from musicality.network.features import BANDS, FPS
+from musicality.network.features import BANDS, FPS, REGISTER_HERTZ, register_levels
 from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS, channel_count
 
 CHUNK_FRAMES = 2048
@@ -24,19 +24,22 @@ def activate(
     logits = [np.zeros((0, channel_count(head, group_size)), np.float32)]
     tempo = [np.zeros((0, len(TEMPO_BPMS) + 1), np.float32)]
     spectrum = [np.zeros((0, BANDS), np.float16)]
+    registers = [np.zeros((0, len(REGISTER_HERTZ)), np.float16)]
     for chunk, start, stop in _chunks(log_mel):
         padded = np.pad(chunk, ((0, -len(chunk) % POOLING), (0, 0)), "edge")
         frame_logits, tempo_logits = forward(padded)
         steps = slice(start // POOLING, -(-stop // POOLING))
         logits.append(frame_logits[start:stop])
-        tempo.append(_softmax(tempo_logits[steps]))
+        tempo.append(softmax(tempo_logits[steps]))
         spectrum.append(padded.reshape(-1, POOLING, BANDS)[steps].max(axis=1).astype(np.float16))
+        registers.append(register_levels(chunk[start:stop]).astype(np.float16))
     curves = [_curves(block, head) for block in logits]
     del logits
     return Activations(
         FPS,
         tempo=np.concatenate(tempo),
         spectrum=np.concatenate(spectrum),
+        registers=np.concatenate(registers),
         group_size=group_size,
         **{name: np.concatenate([block[name] for block in curves]) for name in curves[0]},
     )
@@ -64,10 +67,10 @@ def _curves(logits: Floats, head: str) -> dict[str, Floats]:
     if head == "one_last":
         return {"beat": beat, "downbeat": _sigmoid(logits[:, 1]), "last": _sigmoid(logits[:, 2])}
     if head == "positions":
-        positions = _softmax(logits[:, 1:])
+        positions = softmax(logits[:, 1:])
         return {"beat": beat, "downbeat": beat * positions[:, 0], "positions": positions}
     if head == "bars":
-        bar = _softmax(logits[:, 2:])
+        bar = softmax(logits[:, 2:])
         downbeat = beat * bar[:, [position == 1 for _, position in BAR_CLASSES]].sum(axis=1)
         return {"beat": beat, "downbeat": downbeat, "bar": bar, "first_bar": _sigmoid(logits[:, 1])}
     return {"beat": beat}
@@ -77,6 +80,6 @@ def _sigmoid(logits: Floats) -> Floats:
     return 0.5 + 0.5 * np.tanh(0.5 * logits)
 
 
-def _softmax(logits: Floats) -> Floats:
+def softmax(logits: Floats) -> Floats:
     weights = np.exp(logits - logits.max(axis=1, keepdims=True))
     return weights / weights.sum(axis=1, keepdims=True)

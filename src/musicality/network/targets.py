@@ -47,8 +47,6 @@ def make_targets(
         return np.where(pulsing, classes[nearest], -1)
 
     group = rhythm.counts if group_size == 8 else rhythm.positions
-    positions, meters = rhythm.positions, bar_lengths(rhythm.positions)
-    first_class = _FIRST_CLASS[np.minimum(meters, 8)]
     return {
         "beat": beat,
         "beat_weight": np.full(1, beat_weight, np.float32),
@@ -56,10 +54,16 @@ def make_targets(
         "last": beat * ((group == bar_lengths(group)) & (group > 0))[nearest],
         "labelled": (group > 0)[nearest].astype(np.float32),
         "position": per_frame(np.where(group <= group_size, group - 1, -1)),
-        "bar": per_frame(np.where(first_class >= 0, first_class + positions - 1, -1)),
-        "first_bar": per_frame(np.where(rhythm.counts > 0, rhythm.counts == positions, -1)),
+        "bar": per_frame(bar_classes(rhythm.positions)),
+        "first_bar": per_frame(np.where(rhythm.counts > 0, rhythm.counts == rhythm.positions, -1)),
         "tempo": _tempo_target(periods[POOLING // 2 :: POOLING]),
     }
+
+
+def bar_classes(positions: Ints) -> Ints:
+    """Each beat's index in `BAR_CLASSES`, or -1 if it has none."""
+    first_class = _FIRST_CLASS[np.minimum(bar_lengths(positions), 8)]
+    return np.where(first_class >= 0, first_class + positions - 1, -1)
 
 
 def _periods(beat_frames: Floats, frames: Ints) -> Floats:

@@ -8,51 +8,75 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from musicality.arrays import Bools, Floats, Ints
-from musicality.network.activations import Activations
 from musicality.network.heads import POOLING
-from musicality.postprocess.passages import MARGIN_SECONDS
+from musicality.postprocess.passage import Song
+from musicality.postprocess.presence import MARGIN_SECONDS, sounding
 from musicality.postprocess.settings import DecoderSettings
-from musicality.postprocess.tempo import interval_scores
+from musicality.postprocess.tempo import prevailing_bpms, tempo_scores
 from musicality.rhythm.tempo import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
 _MOST_BLOCK_FRAMES = 12
-_EDGE_SHARE = 0.55
-_CUT_FRAMES = 2
-_UNHEARD_BELOW = 0.05
-_SILENT_BELOW = 9.0  # Log power, about 40 dB.
+_UNHEARD_BELOW = 0.05  # A height of the beat curve.
+_ROUNDING_FRAMES = 0.8
+_OCTAVE_WIDTH = 0.2  # Octaves, either side of half or double.
+_GUIDED_LEVEL_COST = 10.0  # For each second: more than the clearest beats can repay.
+_RANGE_SLACK_BPM = 0.05
 
 
-def find_beats(
-    activations: Activations,
-    passage: slice,
-    settings: DecoderSettings,
-    bpm_range: tuple[float, float],
-    *,
-    round_out: bool = True,
-) -> Floats:
-    """Beat times in seconds, finer than the frame grid."""
-    curve = activations.beat[passage]
-    intervals = _intervals(bpm_range, activations.fps, round_out)
-    evidence = _log_odds(curve) + settings.beat_bonus
+def find_beats(song: Song, span: slice, guide: Floats | None = None) -> Floats:
+    """Beat times in seconds, finer than the frame grid, at a tempo that may drift and jump.
+
+    `guide` has a tempo for each pooled step of the song. Half and double of it are ruled out.
+    """
+    low, high = song.bpm_range
+    times = _best_beats(song, span, guide, round_out=True)
+    if (bpm := fit_tempo(times)) and not low - _RANGE_SLACK_BPM <= bpm <= high + _RANGE_SLACK_BPM:
+        return _best_beats(song, span, guide, round_out=False)
+    return times
+
+
+def beat_evidence(heights: Floats, settings: DecoderSettings) -> Floats:
+    """The log score of a beat at which the curve is so high."""
+    odds = (heights + _PROBABILITY_FLOOR) / (1 - heights + 10 * _PROBABILITY_FLOOR)
+    return np.log(odds) + settings.beat_bonus
+
+
+def _best_beats(song: Song, span: slice, guide: Floats | None, round_out: bool) -> Floats:
+    activations, settings = song.activations, song.settings
+    curve = activations.beat[span]
+    intervals = _intervals(song.bpm_range, activations.fps, round_out)
+    evidence = beat_evidence(curve, settings)
     margin = max(1, round(MARGIN_SECONDS * activations.fps))
     for edge in (evidence[:margin], evidence[-margin:]):
         edge[edge < 0] = 0  # Beats that will be trimmed off must not bend the ones that stay.
     scores = np.zeros((len(curve) + intervals[-1], len(intervals)), np.float32)
     scores[: len(curve)] = evidence[:, None]
-    if activations.tempo is not None:
-        by_step = interval_scores(activations.tempo, passage, intervals / activations.fps, settings)
-        for offset in range(POOLING):
-            rows = scores[offset : len(curve) : POOLING]
-            rows += by_step[(passage.start % POOLING + offset) // POOLING :][: len(rows)]
+    by_step = _interval_scores(song, span, intervals / activations.fps, guide)
+    for offset in range(POOLING):
+        rows = scores[offset : len(curve) : POOLING]
+        rows += by_step[(span.start % POOLING + offset) // POOLING :][: len(rows)]
     frames = _best_frames(scores, len(curve), intervals, _change_scores(intervals, settings))
-    frames = frames[_between_heard_beats(activations, passage.start + frames)]
+    frames = frames[sounding(activations, (span.start + frames) / activations.fps)]
     places = _unheard_spaced_evenly(_refined(curve, frames), curve[frames] > _UNHEARD_BELOW)
-    times = (passage.start + places) / activations.fps
-    bpm = fit_tempo(times)
-    if round_out and bpm and not bpm_range[0] - 0.05 <= bpm <= bpm_range[1] + 0.05:
-        return find_beats(activations, passage, settings, bpm_range, round_out=False)
-    return times
+    return (span.start + places) / activations.fps
+
+
+def _interval_scores(song: Song, span: slice, seconds: Floats, guide: Floats | None) -> Floats:
+    """(pooled steps of the span, intervals): the log score of one beat that lasts `seconds`."""
+    tempo, bpms = song.activations.tempo, 60 / seconds
+    steps = slice(span.start // POOLING, -(-span.stop // POOLING))
+    scores = np.zeros((steps.stop - steps.start, len(bpms)), np.float32)
+    cost = _GUIDED_LEVEL_COST
+    if tempo is not None:
+        scores = tempo_scores(tempo[steps], bpms)
+        scores = song.settings.tempo_weight * (scores - scores.max(axis=1, keepdims=True))
+        if guide is None:
+            guide, cost = prevailing_bpms(tempo), song.settings.level_weight
+    if guide is not None:
+        octaves = np.log2(bpms, dtype=np.float32) - np.log2(guide[steps, None], dtype=np.float32)
+        scores -= np.float32(cost) * (np.abs(np.abs(octaves) - 1) < _OCTAVE_WIDTH)
+    return scores * seconds.astype(np.float32)
 
 
 def _intervals(bpm_range: tuple[float, float], fps: float, round_out: bool) -> Ints:
@@ -64,34 +88,9 @@ def _intervals(bpm_range: tuple[float, float], fps: float, round_out: bool) -> I
     return inside
 
 
-def _between_heard_beats(activations: Activations, frames: Ints) -> slice:
-    """Networks count in before the music and carry on after it, but faintly, or into silence."""
-    audible = np.arange(len(frames))
-    if activations.spectrum is not None:
-        levels = activations.spectrum.take((frames + 1) // POOLING, axis=0, mode="clip").max(axis=1)
-        # A loop ends where its next beat would fall, and the cut sounds like one.
-        at_the_cut = (frames >= len(activations.beat) - _CUT_FRAMES) & (frames > frames[0])
-        levels = np.where(at_the_cut, -np.inf, levels)
-        audible = np.flatnonzero(levels > np.median(levels[~at_the_cut]) - _SILENT_BELOW)
-    first, stop = audible[0], audible[-1] + 1
-    heights = activations.beat[frames[first:stop]]
-    return slice(first + _faint_lead(heights), stop - _faint_lead(heights[::-1]))
-
-
-def _faint_lead(heights: Floats) -> int:
-    """How many beats, up to three, come before the first that is as clear as those after it."""
-    lead = heights[:8]
-    clear = lead > _EDGE_SHARE * np.sort(lead)[-len(lead) // 3]
-    return min(3, int(clear.argmax()))
-
-
-def _log_odds(probs: Floats) -> Floats:
-    return np.log((probs + _PROBABILITY_FLOOR) / (1 - probs + 10 * _PROBABILITY_FLOOR))
-
-
 def _change_scores(intervals: Ints, settings: DecoderSettings) -> Floats:
     """(from, to). A change of one frame is nearly free, since it may be only rounding."""
-    excess = np.maximum(np.abs(intervals[:, None] - intervals) - 0.8, 0)
+    excess = np.maximum(np.abs(intervals[:, None] - intervals) - _ROUNDING_FRAMES, 0)
     change = excess / np.sqrt(intervals[:, None] * intervals)
     return -np.minimum(settings.tightness * change, settings.jump_cost + change).astype(np.float32)
 

@@ -1,23 +1,27 @@
-"""Activations to a `Rhythm`: passages, then beats, then bars over beats, then counts over bars."""
+"""Activations to a `Rhythm`: beats, then bars over beats, then counts and sections over bars."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from musicality.arrays import Floats, Ints
+from musicality.arrays import Bools, Floats, Ints
 from musicality.network.activations import Activations
-from musicality.postprocess.anchors import anchored
+from musicality.network.beat_network import BeatNetwork
+from musicality.postprocess.anchors import anchored, one_times
 from musicality.postprocess.bars import find_positions
-from musicality.postprocess.beats import find_beats
-from musicality.postprocess.confidence import confidence
-from musicality.postprocess.counts import find_bar_places
-from musicality.postprocess.passages import find_passages
+from musicality.postprocess.counts import find_counts
+from musicality.postprocess.doubts import confidence, find_doubts
+from musicality.postprocess.passage import Passage, Song
+from musicality.postprocess.pulse import find_passages
+from musicality.postprocess.sections import describe_sections
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints, Rhythm
-from musicality.rhythm.counts import bars_in_count, positions_from_counts
-from musicality.rhythm.tempo import fit_tempo
+from musicality.rhythm.counts import count_length, counts_from_bars, positions_from_counts
+from musicality.rhythm.record import with_beats
+from musicality.rhythm.tempo import nearest_beats
 
-_STEADY_SLACK = 1.03
+_USUAL_METER = 4
 
 
 def decode(
@@ -25,84 +29,65 @@ def decode(
     settings: DecoderSettings,
     limits: Limits | None = None,
     hints: Hints | None = None,
+    beat_network: BeatNetwork | None = None,
 ) -> Rhythm:
-    limits, hints = limits or Limits(), hints or Hints()
-    passages = _beats_by_passage(activations, settings, limits.bpm_range(hints))
-    if hints.steady and passages and (bpm := fit_tempo(np.concatenate(passages))):
-        narrow = (bpm / _STEADY_SLACK, bpm * _STEADY_SLACK)
-        passages = _on_even_grid(_beats_by_passage(activations, settings, narrow))
-    if not passages:
-        return Rhythm(confidence=0.0)
-    beats = np.concatenate(passages)
-    downbeats = _nearest(beats, [*hints.downbeats, *hints.count_ones])
-    count_ones = _nearest(beats, hints.count_ones)
-    labels = [
-        _label(activations, passage, settings, limits, hints, downbeats, count_ones)
+    song = Song(activations, settings, limits or Limits(), hints or Hints(), beat_network)
+    if not (passages := find_passages(song)):
+        return Rhythm(confidence=0.0, sections=song.hints.sections)
+    beats = np.concatenate([passage.beats for passage in passages])
+    ones = one_times(song.hints)
+    hinted = [_nearest(beats, times) for times in ([*song.hints.downbeats, *ones], ones)]
+    passages = [
+        _numbered(song, passage, *(np.flatnonzero(np.isin(passage.beats, h)) for h in hinted))
         for passage in passages
     ]
-    positions, counts = np.concatenate(labels, axis=1)
-    return Rhythm(beats, positions, counts, confidence(activations, beats))
-
-
-def _beats_by_passage(
-    activations: Activations, settings: DecoderSettings, bpm_range: tuple[float, float]
-) -> list[Floats]:
-    found = (
-        find_beats(activations, p, settings, bpm_range)
-        for p in find_passages(activations, settings)
+    heard: Bools = np.concatenate([passage.heard for passage in passages])
+    rhythm = Rhythm(
+        beats,
+        np.concatenate([passage.positions for passage in passages]),
+        np.concatenate([passage.counts for passage in passages]),
+        confidence(song, passages),
+        doubts=find_doubts(song, passages),
+        sections=describe_sections(song, passages),
     )
-    return [beats for beats in found if len(beats)]
-
-
-def _on_even_grid(passages: list[Floats]) -> list[Floats]:
-    beats = np.concatenate([np.zeros(0), *passages])
-    if (bpm := fit_tempo(beats)) is None:
-        return passages
-    steps = np.maximum(np.round(np.diff(beats) * bpm / 60), 1)
-    index = np.concatenate([[0], np.cumsum(steps)])
-    grid = np.polyval(np.polyfit(index, beats, 1), index)
-    pieces = np.split(grid, np.cumsum([len(passage) for passage in passages])[:-1])
-    return [np.maximum(piece[piece > -0.02], 0) for piece in pieces if piece[-1] > -0.02]
+    return with_beats(rhythm, heard)
 
 
 def _nearest(beats: Floats, times: Sequence[float]) -> Floats:
-    return np.array([beats[np.abs(beats - time).argmin()] for time in times])
+    return beats[nearest_beats(beats, times)]
 
 
-def _label(
-    activations: Activations,
-    beats: Floats,
-    settings: DecoderSettings,
-    limits: Limits,
-    hints: Hints,
-    downbeats: Floats,
-    count_ones: Floats,
-) -> tuple[Ints, Ints]:
-    """The positions and counts of one passage. `downbeats` and `count_ones` are hinted beats."""
-    hinted, hinted_ones = (
-        np.flatnonzero(np.isin(beats, times)) for times in (downbeats, count_ones)
-    )
-    if activations.group_size == 8 and activations.bar is None and hints.meter is None:
-        counts, cycles = find_positions(activations, beats, settings, [8])
-        if counts.any():
-            counts = anchored(counts - 1, cycles, hinted_ones) + 1
-            positions = anchored(positions_from_counts(counts) - 1, cycles // 2, hinted) + 1
-            return positions, (counts - 1) // 4 * 4 + positions
+def _numbered(song: Song, passage: Passage, downbeats: Ints, ones: Ints) -> Passage:
+    """`downbeats` and `ones` are the beats that are hinted to open a bar and a count."""
+    activations, hints = song.activations, song.hints
+    passage = replace(passage, opinion=song.opinion(passage.beats))
+    in_eights = activations.group_size == count_length(_USUAL_METER) and activations.bar is None
+    if in_eights and not hints.meter and (counted := _from_eights(song, passage, downbeats, ones)):
+        return counted
 
-    allowed = [hints.meter] if hints.meter else limits.meters
-    positions, meters = find_positions(
-        activations, beats, settings, allowed, short_bars=not hints.meter
-    )
+    allowed = [hints.meter] if hints.meter else song.limits.meters
+    passage = find_positions(song, passage, allowed, short_bars=not hints.meter)
+    positions, meters = passage.positions, passage.meters
     if not positions.any():
-        if not len(hinted):
-            return positions, positions
-        meters = np.full(len(beats), 4 if 4 in allowed else allowed[0])
-        positions = (np.arange(len(beats)) - hinted[0]) % meters + 1
-    positions = anchored(positions - 1, meters, hinted) + 1
+        if not len(downbeats):
+            return replace(passage, counts=positions)
+        meters = np.full_like(positions, _USUAL_METER if _USUAL_METER in allowed else allowed[0])
+        positions = (np.arange(len(positions)) - downbeats[0]) % meters + 1
+    obeyed = anchored(positions - 1, meters, downbeats) + 1
+    if len(downbeats):
+        passage = replace(passage, bar_evidence=None)  # The user has settled it.
+    return find_counts(song, replace(passage, positions=obeyed, meters=meters), ones)
 
-    starts_bar = np.diff(positions, prepend=positions[0] + 1) <= 0
-    bars, bar_of_beat = np.flatnonzero(starts_bar), np.cumsum(starts_bar) - 1
-    cycles = bars_in_count(meters[bars])
-    places = find_bar_places(activations, beats, bars, cycles, settings)
-    places = anchored(places, cycles, bar_of_beat[hinted_ones])
-    return positions, places[bar_of_beat] * meters + positions
+
+def _from_eights(song: Song, passage: Passage, downbeats: Ints, ones: Ints) -> Passage | None:
+    """For a model that was trained to count to 8, and knows bars only through that."""
+    eights = find_positions(song, replace(passage, opinion=None), [song.activations.group_size])
+    if not eights.positions.any():
+        return None
+    counts = anchored(eights.positions - 1, eights.meters, ones) + 1
+    meters = np.full_like(counts, _USUAL_METER)
+    positions = anchored(positions_from_counts(counts) - 1, meters, downbeats) + 1
+    counts = counts_from_bars(positions, meters, (counts - 1) // meters)
+    passage = replace(passage, positions=positions, meters=meters)
+    sectioned = find_counts(song, passage, np.flatnonzero(counts == 1))
+    return replace(sectioned, counts=counts)

@@ -56,7 +56,10 @@ def readout(
         raise InvalidValueError(f"decoder must be 'global' or 'baseline', not {decoder!r}")
     if positions is not None:
         curves = replace(curves, downbeat=None, last=None, positions=positions.T)
-    settings = DecoderSettings(beat_threshold=beat_threshold)
+    # Another network's curves are judged as they are, with no exact grid and no one level.
+    settings = DecoderSettings(
+        beat_threshold, level_weight=0, wander_ms=0, played_phase_weight=0, first_downbeat_bonus=0
+    )
     return decode(curves, settings, Limits(min_bpm, max_bpm, (group_size,))).events(group_size)
 
 

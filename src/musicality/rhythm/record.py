@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from musicality.arrays import Bools, Floats, Ints
 from musicality.errors import InvalidValueError
 from musicality.rhythm.bars import prevailing_meter
+from musicality.rhythm.counts import holds_counts, positions_from_counts
 from musicality.rhythm.hints import Hints
 from musicality.rhythm.sections import Section, in_order
 from musicality.rhythm.tempo import fit_tempo
@@ -159,6 +160,15 @@ def with_beats(rhythm: Rhythm, chosen: Bools | Ints | slice) -> Rhythm:
     """Only the chosen beats, with their labels."""
     columns = ("beats", "positions", "counts")
     return rhythm.replace(**{name: getattr(rhythm, name)[chosen] for name in columns})
+
+
+def as_bars_and_counts(rhythm: Rhythm) -> Rhythm:
+    """Dance sets count 1-8 in the position column. That is two bars of 4, and their counts."""
+    if rhythm.counts.any() or not holds_counts(rhythm.positions):
+        return rhythm
+    return rhythm.replace(
+        positions=positions_from_counts(rhythm.positions), counts=rhythm.positions
+    )
 
 
 def _labels(name: str, values: ArrayLike | None, length: int) -> Ints:

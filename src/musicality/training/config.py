@@ -15,7 +15,10 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "group_size": (4, 8),
     "precision": ("32", "bf16-mixed"),
 }
-_MAY_BE_ZERO = ("seed", "threads", "loaders", "attention_blocks", "decay_share", "weight_decay")
+_MAY_BE_ZERO = (
+    *("seed", "threads", "loaders", "attention_blocks"),
+    *("decay_share", "weight_decay", "averaged_steps"),
+)
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,12 @@ class Config:
     learning_rate: float = 3e-4
     weight_decay: float = 0.05
     decay_share: float = 0.7
+    averaged_steps: int = 0
     freeze_statistics: bool = True
     sigma_frames: float = SIGMA_FRAMES
     augment: bool = True
     validate_every: int = 50
+    validation: str = ""
     validation_share: float = 0.2
     validation_tracks: int = 200
     seed: int = 0

@@ -12,12 +12,13 @@ from tqdm import tqdm
 from musicality.arrays import Floats
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
+from musicality.datasets.meta import MODEL_LABELLED
 from musicality.datasets.splits import assign, read_part, read_splits
 from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.files import replacing
 from musicality.network.features import SETTINGS, log_mel
 from musicality.rhythm import Rhythm
-from musicality.rhythm.counts import holds_counts, positions_from_counts
+from musicality.rhythm.record import as_bars_and_counts
 from musicality.training.config import Config
 
 _MEMORY_BYTES = 4 << 30  # About 120 hours.
@@ -41,13 +42,20 @@ def load_examples(
 ) -> tuple[list[Example], list[Example]]:
     """The training and the validation examples. No song is in both."""
     training: list[Example] = []
-    validation: list[Example] = []
+    held_out = _usable(open_dataset(config.validation).tracks, config) if config.validation else []
+    held_out = _spread(
+        [t for t in held_out if t.meta.state != MODEL_LABELLED], config.validation_tracks
+    )
+    # A generated piece is named by its number, so its namesake is another piece.
+    held_songs = {t.meta.song for t in held_out if t.meta.song not in ("", t.meta.artist)}
     for folder, share in config.datasets.items():
-        train_tracks, held_out = _split(Path(folder), config)
-        held_out = _spread(held_out, config.validation_tracks // len(config.datasets) or 1)
-        shown = tqdm(train_tracks, f"Reading {folder}", unit="track", disable=not progress or None)
+        tracks, spare = _split(Path(folder), config)
+        tracks = [track for track in tracks if track.meta.song not in held_songs]
+        if not config.validation:
+            held_out += _spread(spare, config.validation_tracks // len(config.datasets) or 1)
+        shown = tqdm(tracks, f"Reading {folder}", unit="track", disable=not progress or None)
         training += _weighted(list(_examples(shown, cache)), share, config)
-        validation += _examples(held_out, cache)
+    validation = list(_examples(held_out, cache))
     if not training or not any(len(example.rhythm.beats) for example in validation):
         raise MusicalityError(
             f"{', '.join(config.datasets)}: training needs two or more checked songs with "
@@ -66,8 +74,16 @@ def _in_memory(examples: list[Example]) -> list[Example]:
 
 
 def _split(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
+    """A model's own labels cannot judge a model, so they are never held out."""
+    tracks, held = _by_part(folder, _usable(open_dataset(folder).tracks, config), config)
+    by_model = [track for track in held if track.meta.state == MODEL_LABELLED]
+    held = [track for track in held if track.meta.state != MODEL_LABELLED]
+    groups = {track.group for track in held}
+    return tracks + [track for track in by_model if track.group not in groups], held
+
+
+def _by_part(folder: Path, tracks: list[Track], config: Config) -> tuple[list[Track], list[Track]]:
     """By the dataset's own "train" and "validation" parts if it has them, else by a stable rule."""
-    tracks = _usable(open_dataset(folder).tracks, config)
     if splits := read_splits(folder):
         placed = {id for ids in splits.parts.values() for id in ids}
         if new := sum(track.id not in placed for track in tracks):
@@ -107,7 +123,7 @@ def _examples(tracks: "Sequence[Track] | tqdm[Track]", cache: Path) -> Iterator[
         assert track.audio is not None
         path = cached_features(track.audio, cache)
         if frames := len(np.load(path, mmap_mode="r")):
-            yield Example(track.id, path, _with_counts(track.read()), frames)
+            yield Example(track.id, path, as_bars_and_counts(track.read()), frames)
 
 
 def _weighted(examples: list[Example], share: float, config: Config) -> list[Example]:
@@ -116,15 +132,6 @@ def _weighted(examples: list[Example], share: float, config: Config) -> list[Exa
     total = sum(example.weight for example in examples)
     share = share or 1 / len(config.datasets)
     return [replace(e, weight=share * e.weight / total) for e in examples]
-
-
-def _with_counts(rhythm: Rhythm) -> Rhythm:
-    """Dance sets count 1-8 in the position column; to the network that is two bars of 4."""
-    if rhythm.counts.any() or not holds_counts(rhythm.positions):
-        return rhythm
-    return rhythm.replace(
-        positions=positions_from_counts(rhythm.positions), counts=rhythm.positions
-    )
 
 
 def cached_features(audio: Path, cache: Path) -> Path:

@@ -1,12 +1,11 @@
 """From a trainable network to a model file, and back."""
 
-import io
-import warnings
 from dataclasses import asdict
 
 import onnx
 import torch
 from onnx import numpy_helper
+from torch import Tensor, nn
 
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
@@ -17,27 +16,38 @@ from musicality.postprocess.settings import DecoderSettings
 from musicality.training.network import Architecture, Network
 
 
-def export(network: Network, decoder: DecoderSettings, path: StrPath) -> None:
-    """Nothing is folded, so each weight keeps its name; ONNX Runtime folds when it loads."""
-    buffer = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # The tracing exporter is deprecated, but keeps names.
-        torch.onnx.export(
-            network.cpu().eval(),
-            (torch.zeros(1, 32 * POOLING, BANDS),),
-            buffer,  # type: ignore[arg-type]
-            input_names=["log_mel"],
-            output_names=["frame_logits", "tempo_logits"],
-            dynamic_axes={
-                "log_mel": {1: "frames"},
-                "frame_logits": {1: "frames"},
-                "tempo_logits": {1: "steps"},
-            },
-            do_constant_folding=False,
-            opset_version=17,
-            dynamo=False,
-        )
-    write_model(path, buffer.getvalue(), asdict(network.architecture), asdict(decoder))
+def export(
+    network: Network, decoder: DecoderSettings, path: StrPath, beat_graph: bytes = b""
+) -> None:
+    example = torch.zeros(1, 32 * POOLING, BANDS)
+    graph = onnx_graph(network, example, "log_mel", ["frame_logits", "tempo_logits"], POOLING)
+    write_model(path, graph, asdict(network.architecture), asdict(decoder), beat_graph)
+
+
+def onnx_graph(
+    network: nn.Module, example: Tensor, name: str, outputs: list[str], multiple: int = 1
+) -> bytes:
+    """For inputs like `example`, whose second axis may be any multiple of `multiple`.
+
+    Nothing is folded, so each weight keeps its name; ONNX Runtime folds when it loads.
+    """
+    steps = torch.export.Dim("steps", min=1)
+    program = torch.onnx.export(
+        network.cpu().eval(),
+        (example,),
+        input_names=[name],
+        output_names=outputs,
+        dynamic_shapes=({1: multiple * steps if multiple > 1 else steps},),
+        opset_version=18,
+        optimize=False,
+        verbose=False,
+    )
+    assert program is not None
+    model = program.model_proto
+    # The exporter's notes quote source files, with the paths of the machine that trained.
+    for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
+        del part.metadata_props[:]
+    return model.SerializeToString()
 
 
 def rebuild(model: Model) -> Network:

@@ -1,7 +1,7 @@
 """The Lightning module."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from lightning import LightningModule
@@ -14,7 +14,7 @@ from musicality.training.config import Config
 from musicality.training.examples import Example
 from musicality.training.losses import head_losses
 from musicality.training.network import Network
-from musicality.training.optimizer import MuonAdamW
+from musicality.training.optimizer import MuonAdamW, moving_average
 from musicality.training.validation import validate
 
 
@@ -31,6 +31,7 @@ class Training(LightningModule):
     ) -> None:
         super().__init__()
         self.network = network
+        self.average = moving_average(network, config.averaged_steps)
         self._decoder, self._config, self._validation = decoder, config, validation
         self._batches = Batches(training, config)
 
@@ -53,10 +54,16 @@ class Training(LightningModule):
             self.log(f"loss_{name}", loss, on_step=False, on_epoch=True, batch_size=1)
         return torch.stack(list(losses.values())).sum()
 
+    def on_train_batch_end(self, *_: Any) -> None:
+        self.average.update_parameters(self.network)
+
+    @property
+    def result(self) -> Network:
+        """The weights to validate and to ship."""
+        return cast(Network, self.average.module).eval()
+
     def on_train_epoch_end(self) -> None:
-        scores = validate(
-            self.network.eval(), self._validation, self._decoder, self._config.sigma_frames
-        )
+        scores = validate(self.result, self._validation, self._decoder, self._config.sigma_frames)
         for name, value in scores.items():
             self.log(name, value, prog_bar=name in ("beat_f", "position_acc"))
 

@@ -9,9 +9,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 
 _MOMENTUM = 0.95
 _SMALLEST_MATRIX = 32
+
+
+def moving_average(network: nn.Module, steps: int) -> AveragedModel:
+    """A copy of the network that follows the mean of about its last `steps` weights."""
+    update = get_ema_multi_avg_fn(1 - 1 / max(1, steps))
+    return AveragedModel(network, multi_avg_fn=update, use_buffers=True)
 
 
 class MuonAdamW(torch.optim.AdamW):

@@ -23,7 +23,7 @@ from musicality.training.validation import validate
 
 
 @dataclass(frozen=True)
-class Outcome:
+class TrainingResult:
     before: dict[str, float]
     after: dict[str, float]
     held_out: list[str]
@@ -32,13 +32,14 @@ class Outcome:
 
 def train(
     config: Config, output: Path, *, work: Path | None = None, progress: bool = False
-) -> Outcome:
+) -> TrainingResult:
     """Write the best network to `output`. The same call after a kill resumes from `work`."""
     work = work or output.parent / "runs"
     if config.threads:
         torch.set_num_threads(config.threads)
     torch.manual_seed(config.seed)
-    network, decoder = _starting_point(config)
+    source = None if config.start_from == "scratch" else Model(config.start_from)
+    network, decoder = _starting_point(config, source)
     training, validation = load_examples(config, work / "features", progress)
     folder = work / f"{output.stem}-{_fingerprint(config, network, [*training, *validation])}"
     before = validate(network.eval(), validation, decoder, config.sigma_frames)
@@ -47,18 +48,17 @@ def train(
     module = Training(network, decoder, config, training, validation)
     best = _fit(module, config, folder, progress)
     module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
-    export(network, decoder, output)
-    after = validate(network, validation, decoder, config.sigma_frames)
-    return Outcome(before, after, [example.id for example in validation], folder)
+    export(module.result, decoder, output, source.beat_graph if source else b"")
+    after = validate(module.result, validation, decoder, config.sigma_frames)
+    return TrainingResult(before, after, [example.id for example in validation], folder)
 
 
-def _starting_point(config: Config) -> tuple[Network, DecoderSettings]:
-    if config.start_from == "scratch":
+def _starting_point(config: Config, model: Model | None) -> tuple[Network, DecoderSettings]:
+    if model is None:
         shape = Architecture(
             config.head, config.group_size, config.width, config.blocks, config.attention_blocks
         )
         return Network(shape), DecoderSettings(beat_threshold=0.8 if config.head == "beat" else 0.5)
-    model = Model(config.start_from)
     source = rebuild(model)
     network = Network(replace(source.architecture, head=config.head, group_size=config.group_size))
     weights = source.state_dict()

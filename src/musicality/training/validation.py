@@ -7,9 +7,9 @@ import numpy as np
 import torch
 
 from musicality.arrays import Floats
-from musicality.metrics.f_measure import beat_f_measure
+from musicality.evaluation.scores import score_track
 from musicality.metrics.frame_accuracy import frame_accuracy, peak_f_measure
-from musicality.metrics.position_accuracy import position_accuracy
+from musicality.metrics.matching import TOLERANCE
 from musicality.network.activations import Activations
 from musicality.network.features import FPS
 from musicality.network.inference import activate
@@ -17,9 +17,10 @@ from musicality.network.targets import make_targets
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm
-from musicality.rhythm.bars import bar_lengths
 from musicality.training.examples import Example
 from musicality.training.network import Network
+
+_EVENT_SCORES = ("beat_f", "position_acc", "count_acc")
 
 
 def validate(
@@ -42,11 +43,13 @@ def validate(
                 [example.features()], forward, architecture.head, architecture.group_size
             )
             track = _frame_scores(curves, example.rhythm, sigma_frames)
-            track |= _event_scores(example.rhythm, decode(curves, decoder), curves)
+            decoded = score_track(example.rhythm, decode(curves, decoder), trim=False)
+            names = _EVENT_SCORES[: 1 if curves.downbeat is None else None]
+            track |= {name: decoded[name] for name in names if decoded[name] is not None}
             for name, value in track.items():
                 scores[name].append(value)
     means = {name: float(np.mean(values)) for name, values in scores.items()}
-    chosen_by = [means[name] for name in ("beat_f", "position_acc", "count_acc") if name in means]
+    chosen_by = [means[name] for name in _EVENT_SCORES if name in means]
     return {**means, "score": float(np.mean(chosen_by))}
 
 
@@ -55,25 +58,11 @@ def _frame_scores(curves: Activations, rhythm: Rhythm, sigma_frames: float) -> d
         rhythm, rhythm.beats * FPS, len(curves.beat), curves.group_size, sigma_frames
     )
     rows = {name: torch.from_numpy(target)[None] for name, target in targets.items()}
-    scores = {"peak_f": float(peak_f_measure(torch.from_numpy(curves.beat)[None], rows["beat"]))}
+    beat, tolerance = torch.from_numpy(curves.beat)[None], TOLERANCE * curves.fps
+    scores = {"peak_f": float(peak_f_measure(beat, rows["beat"], tolerance_frames=tolerance))}
     for name, curve in zip(("one", "last"), curves.group_edges(), strict=True):
         if curve is not None and rows["labelled"].any():
             probs = torch.from_numpy(curve)[None]
             accuracy = frame_accuracy(probs, rows[name], rows["labelled"], balanced=True)
             scores[f"frame_acc_{name}"] = float(accuracy)
-    return scores
-
-
-def _event_scores(reference: Rhythm, estimate: Rhythm, curves: Activations) -> dict[str, float]:
-    scores = {"beat_f": beat_f_measure(reference.beats, estimate.beats, trim=False)}
-    for name, labels, group in (
-        ("position_acc", reference.positions, 4),
-        ("count_acc", reference.counts, 8),
-    ):
-        if labels.any() and curves.downbeat is not None:
-            size = max(int(bar_lengths(labels).max()), group)
-            result = position_accuracy(
-                reference.beats, labels, estimate.events(group), group_size=size
-            )
-            scores[name] = result["position_acc"] if result else 0.0
     return scores

@@ -7,20 +7,30 @@ from pathlib import Path
 
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
+from musicality.datasets.meta import MODEL_LABELLED
 from musicality.errors import MusicalityError
-from musicality.network.activations import Activations
-from musicality.network.features import stream_log_mel
+from musicality.network.activations import VERSION, Activations
+from musicality.network.beat_network import BeatNetwork
 from musicality.network.model import Model
+from musicality.postprocess.decoder import decode
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm
+from musicality.rhythm.record import as_bars_and_counts
+
+_UNTRUSTED = ("suggested", MODEL_LABELLED)
 
 
 @dataclass(frozen=True)
 class Case:
     reference: Rhythm
     path: Path
+    beat_network: BeatNetwork | None
 
     def activations(self) -> Activations:
         return Activations.load(self.path)
+
+    def decoded(self, settings: DecoderSettings, activations: Activations | None = None) -> Rhythm:
+        return decode(activations or self.activations(), settings, beat_network=self.beat_network)
 
 
 def annotated_tracks(folder: Path, split: str | None) -> dict[str, Track]:
@@ -28,7 +38,7 @@ def annotated_tracks(folder: Path, split: str | None) -> dict[str, Track]:
     tracks = {
         _digest(track.audio): track
         for track in open_dataset(folder, split=split).tracks
-        if track.audio and track.annotation and track.meta.state != "suggested"
+        if track.audio and track.annotation and track.meta.state not in _UNTRUSTED
     }
     if not tracks:
         part = f"the part '{split}' " if split else ""
@@ -37,13 +47,13 @@ def annotated_tracks(folder: Path, split: str | None) -> dict[str, Track]:
 
 
 def prepare(model: Model, tracks: Iterable[tuple[str, Track]], cache: Path) -> list[Case]:
-    folder = cache / _digest(model.path)
+    folder = cache / f"{_digest(model.path)}-{VERSION}"
     cases = []
     for digest, track in tracks:
         assert track.audio is not None
-        case = Case(track.read(), folder / f"{digest}.npz")
+        case = Case(as_bars_and_counts(track.read()), folder / f"{digest}.npz", model.beat_network)
         if not case.path.exists():
-            model(stream_log_mel(to_mono(decode_file(track.audio)))).save(case.path)
+            model.listen(to_mono(decode_file(track.audio))).save(case.path)
         cases.append(case)
     return cases
 

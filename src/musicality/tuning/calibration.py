@@ -6,8 +6,8 @@ from statistics import fmean
 
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.frames import FrameCounts, frame_counts, peak_f
+from musicality.metrics.matching import TOLERANCE
 from musicality.network.targets import SIGMA_FRAMES, make_targets
-from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm
 from musicality.rhythm.bars import bar_lengths
@@ -22,17 +22,19 @@ def calibrate(
     peak_scores, track_scores = defaultdict(list), defaultdict(list)
     for case in cases:
         curves, reference = case.activations(), case.reference
-        size = curves.group_size
+        size, window = curves.group_size, TOLERANCE * curves.fps
         targets = make_targets(
             reference, reference.beats * curves.fps, len(curves.beat), size, SIGMA_FRAMES
         )
-        true, found = _events(reference, size), _events(decode(curves, settings), size)
+        true, found = _events(reference, size), _events(case.decoded(settings, curves), size)
         for name, curve in zip(true, (curves.beat, *curves.group_edges()), strict=True):
             if curve is None or not len(true[name]):
                 continue
             mask = None if name == "beat" else targets["labelled"]
             counts[name] += frame_counts(curve, targets[name], mask, threshold)
-            peak_scores[name].append(peak_f(curve, targets[name], threshold))
+            peak_scores[name].append(
+                peak_f(curve, targets[name], threshold, tolerance_frames=window)
+            )
             track_scores[name].append(beat_f_measure(true[name], found[name], trim=False))
     return {
         name: {

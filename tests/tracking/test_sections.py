@@ -1,0 +1,71 @@
+"""Sections, and the counts that are decoded with them."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from synth import RATE, hiss, place, rhythm_of, silence, tone
+
+from musicality import Hints, Section
+from musicality.demo import play
+
+BAR_SECONDS = 2
+
+
+def part(kind, bars):
+    """A verse is the plain groove; a chorus is louder, with a crash and a riff over it."""
+    if kind == "break":
+        return 0.3 * tone([196, 247, 294], bars * BAR_SECONDS, 1.5)
+    piece = play(rhythm_of([4] * bars, 120, start=0), RATE)
+    if kind == "intro":
+        return 0.25 * piece
+    place(piece, [0], 0.15 * hiss(1.5, 0.5))
+    if kind == "verse":
+        return 0.6 * piece
+    for step, hertz in enumerate(np.resize([740, 932, 1109, 932, 831], bars * 8)):
+        place(piece, [step / 4], 0.5 * tone([hertz, 1.5 * hertz, 2 * hertz], 0.24, 0.2))
+    return piece
+
+
+def song(form):
+    starts = 0.5 + BAR_SECONDS * np.cumsum([0, *(bars for _, bars in form)])[:-1]
+    return np.concatenate([silence(0.5), *(part(*piece) for piece in form)]), starts
+
+
+@pytest.fixture(scope="module")
+def plain(tracker):
+    return tracker.activations(song([("verse", 8), ("chorus", 8)] * 2)[0], RATE)
+
+
+def test_a_letter_repeats_when_the_music_does(tracker, plain):
+    found = tracker.decode(plain)
+    assert [(s.label, s.bars) for s in found.sections] == [("A", 8), ("B", 8)] * 2
+    assert {s.start for s in found.sections} <= set(found.downbeats)
+    assert all(before.end == after.start for before, after in pairwise(found.sections))
+    assert [s.loudness > 0 for s in found.sections] == [False, True] * 2
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        [("intro", 2), ("verse", 8), ("chorus", 9), ("verse", 8), ("break", 1), ("chorus", 8)],
+        [("intro", 2), ("chorus", 8), ("break", 1), ("verse", 9), ("chorus", 8), ("verse", 8)],
+    ],
+)
+def test_every_section_starts_on_count_one(tracker, form):
+    samples, starts = song(form)
+    found = tracker(samples, RATE)
+    ones = found.beats[found.counts == 1]
+    wanted = starts[[kind != "break" for kind, _ in form]]
+    assert np.abs(ones[:, None] - wanted).min(axis=0).max() < 0.03
+    assert ((np.diff(found.counts) == 1) | (found.counts[1:] == 1)).all()
+
+
+def test_a_persons_sections_are_kept_and_counted_from(tracker, plain):
+    given = [Section(0.5, 18.45, "Opening"), Section(18.45, 64)]
+    found = tracker.decode(plain, Hints(sections=given))
+    assert [(s.start, s.label, s.bars) for s in found.sections] == [
+        (0.5, "Opening", 9),
+        (18.45, "B", 23),
+    ]
+    assert found.counts[32:44].tolist() == [1, 2, 3, 4, 1, 2, 3, 4, 5, 6, 7, 8]
