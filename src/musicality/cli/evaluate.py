@@ -57,7 +57,8 @@ def evaluate(
 
     REFERENCE is an annotation file, or a folder or dataset of them. Each ESTIMATE is a file or
     folder of any tracker's output, paired by file stem; or a model (.onnx) to run on the
-    reference's audio; or the word "default", for the shipped model.
+    reference's audio; or the word "default", for the shipped model. "live" runs that as a live
+    tracker, and counts only beats announced in time; "live:MODEL.onnx" does so with another.
     """
     from musicality import evaluation
     from musicality.evaluation.text import printable

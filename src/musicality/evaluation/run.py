@@ -66,6 +66,7 @@ def evaluate(
     reference: an annotation file, or a folder or dataset of them.
     estimates: one path, a list of paths, or a dict of them by system name. Each is a file, a
         folder, a model (`.onnx`) to run on the reference's audio, or "default" for the shipped one.
+        "live" and "live:MODEL.onnx" track live, and keep only the beats announced in time.
     trim: drop events before 5 s from both sides, for every metric.
     split: score only this part of the dataset's stored splits.
     tag_pattern: a regular expression; its groups in a track's name, or else its match, are tags.

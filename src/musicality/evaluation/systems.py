@@ -21,6 +21,8 @@ from musicality.files import StrPath
 from musicality.rhythm import Rhythm
 
 SHIPPED_MODEL = "default"
+LIVE = "live"
+"""The shipped model, tracking live; "live:FILE" is another model."""
 Estimates = StrPath | Sequence[StrPath] | Mapping[str, StrPath]
 Progress = Callable[[Sequence[Reference], str], Iterable[Reference]]
 """Wraps the references in a progress bar with a label."""
@@ -70,9 +72,14 @@ class TrackedAudio:
     """A model file, to be run on the references' audio."""
 
     def __init__(self, path: Path) -> None:
+        from musicality.live.replay import FileReplay
         from musicality.tracker import Tracker
 
-        self._tracker = Tracker(None if _is_shipped(path) else path)
+        self._tracker: Callable[[Path], Rhythm]
+        if _is_live(path):
+            self._tracker = FileReplay(str(path).partition(":")[2] or None)
+        else:
+            self._tracker = Tracker(None if _is_shipped(path) else path)
 
     def output(
         self, name: str, references: list[Reference], problems: Problems, progress: Progress
@@ -138,7 +145,12 @@ class Files:
 
 
 def is_model(path: Path) -> bool:
-    return _is_shipped(path) or (path.suffix.lower() == ".onnx" and not os.path.isdir(path))
+    is_file = path.suffix.lower() == ".onnx" and not os.path.isdir(path)
+    return is_file or _is_shipped(path) or _is_live(path)
+
+
+def _is_live(path: Path) -> bool:
+    return str(path).partition(":")[0] == LIVE and not os.path.exists(path)
 
 
 def _is_shipped(path: Path) -> bool:
@@ -146,6 +158,8 @@ def _is_shipped(path: Path) -> bool:
 
 
 def _possible_names(path: Path) -> list[str]:
+    if _is_live(path):
+        return [str(path)]
     whole = Path(os.path.abspath(path))
     stem = whole.name if os.path.isdir(path) else bare(whole.stem)
     return [stem, *(Path(*whole.parts[-n:]).as_posix() for n in range(1, len(whole.parts) + 1))]

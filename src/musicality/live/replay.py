@@ -3,13 +3,24 @@
 import itertools
 from collections.abc import Iterable, Iterator
 
-from musicality.audio import Block, to_mono
+from musicality.audio import Block, decode_file, to_mono
 from musicality.files import StrPath
 from musicality.live.follower import LiveBeat, as_rhythm
 from musicality.live.outputs import LATE_SECONDS
 from musicality.live.sources import BLOCK_SECONDS
 from musicality.live.tracker import LiveTracker
+from musicality.network.model import Model
 from musicality.rhythm import Rhythm
+
+
+class FileReplay:
+    """Called on a file, as a `Tracker` is. Each file starts afresh."""
+
+    def __init__(self, model: StrPath | None) -> None:
+        self._model = Model(model).path  # A bad model fails here, and not once for each file.
+
+    def __call__(self, path: StrPath) -> Rhythm:
+        return replay(decode_file(path), self._model)
 
 
 def replay(blocks: Iterable[Block], model: StrPath | None = None) -> Rhythm:
