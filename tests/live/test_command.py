@@ -12,6 +12,7 @@ import sys
 import termios
 import time
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 import mido
 import numpy as np
@@ -165,11 +166,17 @@ def pulse_server(folder):
         yield
 
 
-@pytest.mark.skipif(not shutil.which("pulseaudio"), reason="needs PulseAudio and its ALSA plugin")
-def test_a_real_device_is_followed_lost_and_found_again(tmp_path, monkeypatch):
+@pytest.fixture
+def own_pulse(tmp_path, monkeypatch):
+    """Keeps the test away from the user's sound server."""
+    if not shutil.which("pulseaudio"):
+        pytest.skip("needs PulseAudio and its ALSA plugin")
     for name in "HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME":
         monkeypatch.setenv(name, str(tmp_path))
     monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/socket")
+
+
+def test_a_real_device_is_followed_lost_and_found_again(tmp_path, own_pulse):
     play = ["paplay", song(tmp_path, 20)]
 
     def assert_locks(process):
@@ -194,3 +201,15 @@ def test_a_real_device_is_followed_lost_and_found_again(tmp_path, monkeypatch):
             assert_locks(process)
             process.terminate()
             assert process.wait() == 0
+
+
+def test_the_example_in_the_docs_flashes_once_a_bar(tmp_path, own_pulse):
+    page = (Path(__file__).parents[2] / "docs" / "live.md").read_text("utf-8")
+    command = [sys.executable, "-u", "-c", re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]]
+    with (
+        pulse_server(tmp_path),
+        started(command, stdout=subprocess.PIPE) as example,
+        started(["paplay", song(tmp_path, 30)]),
+    ):
+        flashes = [time.time() for _ in range(5) if example.stdout.readline() == b"FLASH\n"]
+    assert flashes[4] - flashes[3] == pytest.approx(2, abs=0.25)

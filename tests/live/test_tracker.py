@@ -212,7 +212,7 @@ def test_memory_does_not_grow():
         (lambda: LiveTracker().feed(np.zeros((2, 882))), "channels"),
         (lambda: LiveTracker().feed([0.0, np.nan]), "NaN"),
         (lambda: LiveTracker().feed(b"\0\0"), "array of numbers"),
-        (lambda: LiveTracker().tap(np.inf), "time"),
+        (lambda: LiveTracker().tap(1.7e9), "time"),
         (lambda: LiveTracker().set_tempo_range(0, 100), "min_bpm"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,10 +53,10 @@ def as_rhythm(beats: list[LiveBeat], start: float = 0.0) -> Rhythm:
 class Follower:
     """Stopped until it hears a beat; then running, until it has heard none for two bars."""
 
-    def __init__(self, min_bpm: float, max_bpm: float, meters: Iterable[int], lead: float) -> None:
+    def __init__(self, min_bpm: float, max_bpm: float, numbering: Numbering, lead: float) -> None:
         self.pulse = Pulse(min_bpm, max_bpm)
         self.grid: Grid | None = None
-        self._numbering = Numbering(meters)
+        self._numbering = numbering
         self._lead = lead
         self._now = 0.0
         """When the grid was last set. No beat is placed before it."""
@@ -91,9 +90,8 @@ class Follower:
         """The beats that are due within the lead."""
         beats = []
         while self.grid and (time := self._next_beat(self.grid)) <= now + self._lead:
-            self._numbering.move_to(self.grid.nearest(time), self.grid)
-            tempo = 60 / self.grid.period
-            beats.append(LiveBeat(time, *self._numbering.label(), tempo, self._confidence))
+            labels = self._numbering.number(time, self.grid)
+            beats.append(LiveBeat(time, *labels, 60 / self.grid.period, self._confidence))
             self._last_beat = time
         return beats
 
@@ -113,8 +111,8 @@ class Follower:
             grid = Grid(time, self.grid.period)
         else:
             return
-        self._move(grid)
         self._now = self._last_heard = self._tap_supported = now
+        self._move(grid)
 
     def mark_one(self, time: float) -> None:
         if self.grid:
@@ -145,17 +143,17 @@ class Follower:
         self._confidence = math.sqrt(self.pulse.support(grid) * self.pulse.tempo_agreement(grid))
 
     def _move(self, grid: Grid) -> None:
-        if self.grid and not grid.continues(self.grid, self._now):
-            self._numbering.release()
+        if not (self.grid and grid.continues(self.grid, self._now)):
+            self._numbering.release(self._now)
         self.grid = grid
 
     def _hold(self, grid: Grid) -> None:
         self._confidence *= 0.8
-        meter = self._numbering.label()[2] or 4
+        meter = self._numbering.meter or 4
         if self._now - self._last_heard > _HELD_BARS * meter * grid.period + _HELD_EXTRA_SECONDS:
             self.grid = self._tap_supported = None
             self._last_beat, self._confidence = -math.inf, 0.0
-            self._numbering.forget()
+            self._numbering.forget(self._now)
 
     def _next_beat(self, grid: Grid) -> float:
         last, period = self._last_beat, grid.period

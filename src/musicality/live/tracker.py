@@ -1,6 +1,5 @@
 """`LiveTracker`: blocks of samples in, beats out before they sound."""
 
-import math
 import threading
 from collections.abc import Iterable
 
@@ -12,6 +11,8 @@ from musicality.audio import as_floats
 from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
+from musicality.live.history import History
+from musicality.live.numbering import Numbering
 from musicality.live.window import Window
 from musicality.network.features import SILENCE
 from musicality.network.model import Model
@@ -22,6 +23,7 @@ MAX_LEAD_SECONDS = 2.0
 MAX_CHANNELS = 64
 SAMPLE_RATES = (1_000, 768_000)
 
+_REACH_SECONDS = 60  # Further off, a time is from another clock.
 _KEPT_AFTER_STOP_SECONDS = 2.0
 
 
@@ -53,7 +55,9 @@ class LiveTracker:
         self._rate = round(sample_rate)
         self._model = Model(model)
         self._window = Window(self._rate)
-        self._follower = Follower(min_bpm, max_bpm, limits.meters, lead)
+        self._history = History(self._model.beat_network)
+        numbering = Numbering(limits.meters, self._history.judge)
+        self._follower = Follower(min_bpm, max_bpm, numbering, lead)
         self._step = np.zeros((1, 0), np.float32)
         self._filled = self._fed = 0
         self._lock = threading.Lock()
@@ -93,8 +97,10 @@ class LiveTracker:
             self._follower.set_range(min_bpm, max_bpm, self.time)
 
     def _moment(self, time: float | None) -> float:
-        if time is not None and not math.isfinite(time):
-            raise InvalidValueError(f"time must be a number of seconds, not {time}")
+        if time is not None and not abs(time - self.time) <= _REACH_SECONDS:
+            raise InvalidValueError(
+                f"time must be within {_REACH_SECONDS} s of the stream's, {self.time:g}, not {time}"
+            )
         return self.time if time is None else float(time)
 
     def _fill(self, samples: Floats) -> Floats:
@@ -111,7 +117,7 @@ class LiveTracker:
         return samples[:, count:]
 
     def _listen(self) -> None:
-        self._window.advance(self._step)
+        self._history.add(*self._window.advance(self._step))
         self._filled = 0
         frames, was_running = self._window.frames, self._follower.grid is not None
         activations = self._model([frames]) if frames.max() > SILENCE + 1 else None

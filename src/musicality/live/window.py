@@ -4,7 +4,7 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio import to_mono
-from musicality.network.features import BANDS, FPS, log_mel
+from musicality.network.features import BANDS, FPS, HOP, log_mel
 from musicality.network.heads import POOLING
 
 STEP_FRAMES = 10
@@ -37,17 +37,20 @@ class Window:
         """As many of the latest as the network can take."""
         return self._frames[len(self._frames) % POOLING :]
 
-    def advance(self, samples: Floats) -> None:
-        """Add one step of (channels, samples)."""
+    def advance(self, samples: Floats) -> tuple[Floats, Floats]:
+        """Add one step of (channels, samples). Returns the new frames' mono samples, and them."""
         before = self._previous
         if len(before) != len(samples):
             before = np.repeat(before.mean(axis=0, keepdims=True), len(samples), axis=0)
         # With the step before it as a run-up, neither the resampler nor the FFT needs a state.
-        both = log_mel(to_mono([(np.concatenate([before, samples], axis=1), self._rate)]))
-        fresh = both[STEP_FRAMES - 1 : 2 * STEP_FRAMES - 1]
+        both = np.concatenate([before, samples], axis=1)
+        mono = np.concatenate(list(to_mono([(both, self._rate)])))
+        first, stop = STEP_FRAMES - 1, 2 * STEP_FRAMES - 1
+        fresh = log_mel([mono])[first:stop]
         self._frames = np.concatenate([self._frames, fresh])[-WINDOW_FRAMES:]
         self._previous = samples
         self._steps += 1
+        return mono[first * HOP : stop * HOP], fresh
 
     def keep(self, seconds: float) -> None:
         """Forget all but the last `seconds`."""
