@@ -4,7 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from musicality.errors import MusicalityError, MusicalityWarning
+    from musicality.errors import (
+        CancelledError,
+        MissingFileError,
+        MusicalityError,
+        MusicalityWarning,
+        NotAudioError,
+    )
     from musicality.formats import read_beats
     from musicality.live.follower import LiveBeat
     from musicality.live.tracker import LiveTracker
@@ -15,11 +21,14 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "Activations",
+    "CancelledError",
     "Hints",
     "LiveBeat",
     "LiveTracker",
+    "MissingFileError",
     "MusicalityError",
     "MusicalityWarning",
+    "NotAudioError",
     "Rhythm",
     "Section",
     "Tracker",
@@ -30,11 +39,14 @@ __all__ = [
 # Imported on first use, so that a program pays only for the parts that it calls.
 _HOMES = {
     "Activations": "network.activations",
+    "CancelledError": "errors",
     "Hints": "rhythm",
     "LiveBeat": "live.follower",
     "LiveTracker": "live.tracker",
+    "MissingFileError": "errors",
     "MusicalityError": "errors",
     "MusicalityWarning": "errors",
+    "NotAudioError": "errors",
     "Rhythm": "rhythm",
     "Section": "rhythm",
     "Tracker": "tracker",

@@ -17,6 +17,18 @@ class InvalidValueError(MusicalityError, ValueError):
     """An argument that cannot be used."""
 
 
+class MissingFileError(MusicalityError):
+    """There is no audio file at the path."""
+
+
+class NotAudioError(MusicalityError):
+    """The file is there, but holds no sound that can be decoded."""
+
+
+class CancelledError(MusicalityError):
+    """A progress callback asked to stop."""
+
+
 class MusicalityWarning(UserWarning):
     """The job was done, but on less than the whole input."""
 

@@ -1,13 +1,19 @@
 """From a recording to its `Rhythm`."""
 
-import os
-from collections.abc import Iterable
-from functools import cache
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import cache, partial
+from queue import Queue
+from threading import Event
+from typing import cast
 
 from numpy.typing import ArrayLike
 
-from musicality.audio import decode_file, split_samples, to_mono
-from musicality.errors import InvalidValueError
+from musicality.arrays import Floats
+from musicality.audio import AudioFile, decode_file, is_audio_file, split_samples, to_mono
+from musicality.errors import CancelledError, InvalidValueError
 from musicality.files import StrPath
 from musicality.network.activations import Activations
 from musicality.network.model import Model
@@ -15,11 +21,18 @@ from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints, Rhythm
 
+Progress = Callable[[float], object]
+"""Is told the share of the audio that has been heard, from 0 to 1. Returning `False` cancels."""
+
+_BLOCKS_AHEAD = 32  # About a minute and a half: the network takes its input in long chunks.
+
 
 class Tracker:
-    """Loads a model once, to be called often. It keeps nothing between calls.
+    """Loads a model once, to be called often. It keeps nothing between calls, so threads may
+    share it.
 
-    `model` is the path of a file from `musicality train`, or `None` for the shipped one.
+    `model` is the path of a file from `musicality train`, or `None` for the shipped one. With
+    `threads=2`, the network runs on a second core while the audio is decoded.
     """
 
     def __init__(
@@ -28,45 +41,98 @@ class Tracker:
         min_bpm: float = 40,
         max_bpm: float = 320,
         meters: Iterable[int] = (2, 3, 4, 5, 6, 7),
+        *,
+        threads: int = 1,
     ) -> None:
+        if not isinstance(threads, int) or threads < 1:
+            raise InvalidValueError(f"threads must be a whole number, 1 or more, not {threads!r}")
+        self._threads = threads
         self._limits = Limits(min_bpm, max_bpm, tuple(meters))
         self._model = Model(model)
         self._settings = DecoderSettings.of(self._model)
 
     def __call__(
         self,
-        audio: StrPath | ArrayLike,
+        audio: AudioFile | ArrayLike,
         sample_rate: float | None = None,
         *,
         hints: Hints | None = None,
+        progress: Progress | None = None,
     ) -> Rhythm:
-        """Track a file, or an array of samples at `sample_rate`."""
-        return self.decode(self.activations(audio, sample_rate), hints)
+        """Track a file (its path, its bytes, or open), or an array of samples at `sample_rate`."""
+        return self.decode(self.activations(audio, sample_rate, progress=progress), hints)
 
     def activations(
-        self, audio: StrPath | ArrayLike, sample_rate: float | None = None
+        self,
+        audio: AudioFile | ArrayLike,
+        sample_rate: float | None = None,
+        *,
+        progress: Progress | None = None,
     ) -> Activations:
         """The slow half of tracking: decode the audio and run the network."""
-        if isinstance(audio, str | os.PathLike):
-            blocks = decode_file(audio)
+        report = partial(_report, progress)
+        if is_audio_file(audio) and not (isinstance(audio, bytearray | memoryview) and sample_rate):
+            blocks = decode_file(audio, report)
         elif sample_rate is None:
             raise InvalidValueError("an array of samples needs its sample_rate")
         else:
-            blocks = split_samples(audio, sample_rate)
-        return self._model.listen(to_mono(blocks))
+            blocks = split_samples(cast(ArrayLike, audio), sample_rate, report)
+        report(0.0)
+        with closing(blocks):
+            listen = self._model.listen if self._threads == 1 else self._listen_on_second_core
+            activations = listen(to_mono(blocks))
+        report(1.0)
+        return activations
 
     def decode(self, activations: Activations, hints: Hints | None = None) -> Rhythm:
         """The quick half: beats, bars and counts from stored activations."""
         return decode(activations, self._settings, self._limits, hints, self._model.beat_network)
 
+    def _listen_on_second_core(self, blocks: Iterable[Floats]) -> Activations:
+        """The blocks are made here, so that warnings and progress stay in the caller's thread."""
+        waiting: Queue[Floats | None] = Queue(_BLOCKS_AHEAD)
+
+        def arriving() -> Iterator[Floats]:
+            while (block := waiting.get()) is not None:
+                yield block
+
+        def listen() -> Activations:
+            rest = arriving()
+            try:
+                return self._model.listen(rest)
+            finally:
+                has_ended.set()
+                deque(rest, maxlen=0)  # After a failure, the caller must not wait on a full queue.
+
+        has_ended = Event()
+        with ThreadPoolExecutor(1) as pool:
+            try:
+                heard = pool.submit(listen)
+                for block in blocks:
+                    if has_ended.is_set():
+                        break
+                    waiting.put(block)
+            finally:
+                waiting.put(None)
+            return heard.result()
+
 
 def track(
-    audio: StrPath | ArrayLike, sample_rate: float | None = None, *, hints: Hints | None = None
+    audio: AudioFile | ArrayLike,
+    sample_rate: float | None = None,
+    *,
+    hints: Hints | None = None,
+    progress: Progress | None = None,
 ) -> Rhythm:
     """Track a file, or an array of samples at `sample_rate`, with the default `Tracker`."""
-    return _default_tracker()(audio, sample_rate, hints=hints)
+    return _default_tracker()(audio, sample_rate, hints=hints, progress=progress)
 
 
 @cache
 def _default_tracker() -> Tracker:
     return Tracker()
+
+
+def _report(progress: Progress | None, share: float) -> None:
+    if progress is not None and progress(share) is False:
+        raise CancelledError("tracking was cancelled")

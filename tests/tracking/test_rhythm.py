@@ -1,9 +1,11 @@
 import copy
+import json
 
 import numpy as np
 import pytest
 
-from musicality import Rhythm
+from musicality import Hints, MusicalityError, Rhythm, Section
+from musicality.rhythm import Doubt
 from musicality.rhythm.bars import bar_lengths
 
 
@@ -44,3 +46,48 @@ def test_inconsistent_values_are_refused(arguments):
 
 def test_bar_lengths_with_a_pickup_a_short_bar_and_a_cut_ending():
     assert bar_lengths(np.array([0, 4, 1, 2, 1, 2, 3, 1])).tolist() == [0, 4, 2, 2, 3, 3, 3, 3]
+
+
+@pytest.mark.parametrize(
+    ("positions", "meter"),
+    [
+        ([3, 1, 2, 3, 1, 2, 3, 1], 3),
+        ([1, 2, 3, 4, 1, 2, 1, 2, 3, 4], 4),
+        ([0, 0], None),
+        ([], None),
+    ],
+)
+def test_meter_is_the_prevailing_length_of_a_bar(positions, meter):
+    assert Rhythm(np.arange(len(positions)), positions).meter == meter
+
+
+def test_the_round_trip_through_json_loses_nothing():
+    sections = [Section(0.1, 2 / 3, "A", 1, -3.25), Section(2 / 3, 1.7, 'B "é"', 2, 0.5)]
+    every_hint = Hints(
+        exact_bpm=127.35, meter=3, beats=[0.4], downbeats=[0.1], count_ones=[1], sections=sections
+    )
+    doubts = [
+        Doubt(0.1, 1 / 3, "phase", every_hint),
+        Doubt(0.5, 1.5, "level", Hints(bpm=70, steady=True)),
+        Doubt(0, 1, "tempo", Hints(min_bpm=60, max_bpm=90)),
+    ]
+    full = Rhythm(
+        np.arange(1, 5) / 3, [0, 1, 2, 3], [0, 4, 5, 6], 0.1, doubts=doubts, sections=sections
+    )
+    for rhythm in (full, Rhythm(), Rhythm([1.0], confidence=0)):
+        assert Rhythm.from_dict(json.loads(json.dumps(rhythm.to_dict()))) == rhythm
+    assert full != full.replace(doubts=doubts[::-1])
+    assert full != full.replace(sections=sections[:1])
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        ({}, "beats"),
+        ({"beats": [1], "version": 99}, "newer"),
+        ({"beats": [1], "doubts": [1]}, "not a"),
+    ],
+)
+def test_a_dict_that_is_no_rhythm_is_refused(content, cause):
+    with pytest.raises(MusicalityError, match=cause):
+        Rhythm.from_dict(content)

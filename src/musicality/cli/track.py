@@ -23,6 +23,7 @@ from musicality.formats.catalogue import BY_SUFFIX
 from musicality.formats.faults import UnwritableError
 from musicality.rhythm import Hints, Rhythm
 
+_STANDARD_INPUT = Path("-")
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
@@ -32,7 +33,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
     "paths",
     nargs=-1,
     required=True,
-    type=click.Path(readable=False, path_type=Path),
+    type=click.Path(readable=False, allow_dash=True, path_type=Path),
     metavar="PATH...",
 )
 @click.option(
@@ -84,7 +85,10 @@ def track(
     """Find the beats, bars and tempo of songs, or of all the songs in folders.
 
     One file with no -o goes to standard output. With -o, a second run does only what is left.
+    A PATH of - reads a song from standard input.
     """
+    if _STANDARD_INPUT in paths:
+        _check_standard_input(paths, output, formats)
     is_one_file = len(paths) == 1 and not os.path.isdir(paths[0])
     if library_options["doubtful_first"] and not library_options["summary"]:
         raise click.UsageError("--doubtful-first needs --summary FILE")
@@ -105,6 +109,17 @@ def track(
     settings = {"format": formats, "model": model, "hints": hints, "meters": meters}
     options = {**settings, **library_options, "export_options": export_options}
     raise SystemExit(run_library(paths, output, options, quiet))
+
+
+def _check_standard_input(
+    paths: tuple[Path, ...], output: Path | None, formats: tuple[str, ...]
+) -> None:
+    if len(paths) > 1 or output is not None:
+        raise click.UsageError("- is one song on standard input, and takes no other PATH or -o")
+    if needy := [name for name in formats if FORMATS[name].needs_audio]:
+        raise click.UsageError(f"{needy[0]} needs the song as a file, not on standard input")
+    if sys.stdin is None or sys.stdin.isatty():
+        raise click.UsageError("- reads a song from standard input: pipe or redirect one to it")
 
 
 def _check_without_output(
@@ -152,11 +167,15 @@ def _one_result(
     from musicality.batch.job import activations_of, failure_message, song_options
     from musicality.tracker import Tracker
 
-    tracker = Tracker(model, meters=meters) if meters else Tracker(model)
-    activations = activations_of(tracker, path)
+    tracker = Tracker(model, meters=meters, threads=2) if meters else Tracker(model, threads=2)
+    is_piped = path == _STANDARD_INPUT
+    activations = (
+        tracker.activations(sys.stdin.buffer) if is_piped else activations_of(tracker, path)
+    )
     try:
         rhythm = tracker.decode(activations, hints)
-        song = song_options(path, activations, format)
+        song = {"activations": activations} if is_piped else song_options(path, activations, format)
         return rhythm, format_rhythm(rhythm, format, **options, **song)
     except (UnwritableError, InvalidValueError) as error:
-        raise MusicalityError(failure_message(path, error)) from error
+        name = Path("standard input") if is_piped else path
+        raise MusicalityError(failure_message(name, error)) from error

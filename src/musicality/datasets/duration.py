@@ -2,17 +2,12 @@
 
 from pathlib import Path
 
-import av
-
-from musicality.audio import decode_file, open_container
+from musicality.audio import decode_file, length_of
 
 
 def declared_seconds(path: Path) -> float:
-    """From the header, which is quick but only an estimate for some MP3 files."""
-    with open_container(path) as container:
-        if container.streams.audio and container.duration:
-            return container.duration / av.time_base
-    return decoded_seconds(path)
+    """Quick, but a file that is cut short may play for less."""
+    return length_of(path)
 
 
 def decoded_seconds(path: Path) -> float:

@@ -52,8 +52,6 @@ def adopt(songs: Songs, landed: Path, stem: str, suffix: str) -> str:
         if not sum(samples.size for samples, _ in decode_file(landed)):
             raise MusicalityError(f"{landed}: has no sound")
     except MusicalityError as error:
-        if isinstance(error.__cause__, FileNotFoundError):  # A playlist, which names other files.
-            raise InvalidValueError(f"{stem}{suffix}: not an audio file") from error
         raise InvalidValueError(str(error).replace(str(landed), stem + suffix)) from error
     with _naming:
         # Sharing a stem with any track would change that track's id, or take its annotation.

@@ -61,7 +61,7 @@ def from_document(path: Path, document: Any, options: ReadOptions) -> Rhythm:
 
 def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     require_nonnegative(rhythm, "JAMS")
-    song = describe_song(rhythm, options.audio, options.title)
+    song = describe_song(rhythm, options.audio, options.title, options.activations)
     duration = max([song.seconds, *(section.end for section in rhythm.sections)])
     whole = rhythm.to_dict()
     beats = zip(rhythm.beats.tolist(), rhythm.positions.tolist(), strict=True)

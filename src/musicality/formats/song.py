@@ -1,12 +1,16 @@
-"""What an export needs to know of the song itself, from the audio file's header."""
+"""What an export needs to know of the song itself, from the audio file."""
 
 import re
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
+
+if TYPE_CHECKING:
+    from musicality.network.activations import Activations
 
 # Control characters and a file name's undecodable bytes, which XML and UTF-8 cannot hold.
 _NOT_TEXT = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
@@ -21,9 +25,16 @@ class Song:
     """No less than the time of the last beat."""
 
 
-def describe_song(rhythm: Rhythm, audio: Path | None, title: str | None) -> Song:
-    """Without a readable file, the title is the file's stem and the song ends on its last beat."""
+def describe_song(
+    rhythm: Rhythm, audio: Path | None, title: str | None, heard: "Activations | None" = None
+) -> Song:
+    """Without a readable file, the title is the file's stem.
+
+    The song then ends with what the network `heard`, or else on its last beat.
+    """
     tags, seconds = read_header(audio) if audio else ({}, 0.0)
+    if heard and not seconds:
+        seconds = len(heard.beat) / heard.fps
     title = title or tags.get("title") or (audio.stem if audio else "")
     return Song(
         title=as_text(title),
@@ -38,9 +49,8 @@ def as_text(text: str) -> str:
 
 def read_header(audio: Path) -> tuple[dict[str, str], float]:
     """The tags, with keys in lower case, and the length in seconds."""
-    import av  # Here, so that reading JAMS does not load FFmpeg.
-
-    from musicality.audio import open_container
+    # Here, so that reading JAMS does not load FFmpeg.
+    from musicality.audio import length_of, open_container
 
     try:
         with open_container(audio) as container:
@@ -48,7 +58,7 @@ def read_header(audio: Path) -> tuple[dict[str, str], float]:
             streams = container.streams.audio[:1] if container.format.name == "ogg" else ()
             sources = [*(stream.metadata for stream in streams), container.metadata]
             tags = {key.lower(): value for source in sources for key, value in source.items()}
-            return tags, (container.duration or 0) / av.time_base
+        return tags, length_of(audio)
     except MusicalityError:
         return {}, 0.0
 

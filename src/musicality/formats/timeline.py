@@ -50,7 +50,7 @@ class Timeline:
 
 
 def timeline_of(rhythm: Rhythm, options: WriteOptions, usual_start: str) -> Timeline:
-    song = describe_song(rhythm, options.audio, options.title)
+    song = describe_song(rhythm, options.audio, options.title, options.activations)
     picture = _picture(options.audio)
     rate, size = (picture.rate, picture.size) if picture else (None, _USUAL_SIZE)
     if options.fps is not None:

@@ -1,0 +1,35 @@
+"""Decoding, downmixing, resampling and encoding of audio, a block at a time."""
+
+from musicality.audio.decoding import decode_file, length_of, read_mono
+from musicality.audio.encoding import write_audio
+from musicality.audio.samples import (
+    MAX_HOURS,
+    SAMPLE_RATE,
+    Block,
+    as_floats,
+    split_samples,
+    to_mono,
+)
+from musicality.audio.source import AudioFile, is_audio_file, open_container
+
+__all__ = [
+    "AUDIO_SUFFIXES",
+    "MAX_HOURS",
+    "SAMPLE_RATE",
+    "AudioFile",
+    "Block",
+    "as_floats",
+    "decode_file",
+    "is_audio_file",
+    "length_of",
+    "open_container",
+    "read_mono",
+    "split_samples",
+    "to_mono",
+    "write_audio",
+]
+
+AUDIO_SUFFIXES = frozenset(
+    ".aac .ac3 .aif .aifc .aiff .ape .au .avi .caf .flac .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 "
+    ".mp4 .mpeg .mpg .oga .ogg .ogv .opus .w64 .wav .webm .wma .wmv .wv".split()
+)

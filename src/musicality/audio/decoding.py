@@ -1,0 +1,176 @@
+"""From a file to blocks of samples, and how long the file plays."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import contextmanager
+
+import av
+import numpy as np
+from av.container import InputContainer
+
+from musicality.arrays import Floats
+from musicality.audio import bare
+from musicality.audio.clock import Playback, pictures_of
+from musicality.audio.joins import parts_of
+from musicality.audio.samples import (
+    BLOCK_SAMPLES,
+    MAX_HOURS,
+    SAMPLE_RATE,
+    TOO_LONG,
+    Block,
+    samples_of,
+    to_mono,
+    why_unusable,
+)
+from musicality.audio.source import AudioFile, Source, open_source
+from musicality.errors import MusicalityError, NotAudioError, warn
+
+# For other formats, FFmpeg's length may be a guess from the size and the first frames.
+_STATING_LENGTH = frozenset(
+    "aiff ape asf au avi caf flac flv matroska mov mpeg mpegts mxf ogg tta w64 wav wv".split()
+)
+_MAX_SECONDS = MAX_HOURS * 3600
+_SHORTFALL_SECONDS = 0.5
+_PADDING_SECONDS = 0.25
+_GAPS_NAMED = 3
+
+
+def decode_file(
+    audio: AudioFile, progress: Callable[[float], None] | None = None
+) -> Generator[Block, None, None]:
+    """The file's sound at its own rate and channels. Sample 0 is time 0 of all our results.
+
+    In a video, that is where the picture starts. `progress` is told the share that has been read.
+    """
+    seconds, done, is_cut, fault = 0.0, 0, False, None
+    gaps: list[tuple[float, float]] = []
+    with open_source(audio) as source:
+        name, size = source.name, source.size
+        for part in parts_of(source):
+            start = seconds
+            try:
+                with _opened(part) as (container, stream):
+                    stated = _stated_seconds(part, container, stream)
+                    if _seconds_of(stream) > _MAX_SECONDS and _length(part) > _MAX_SECONDS:
+                        raise MusicalityError(f"{name}: {TOO_LONG}")
+                    playback = Playback(part, container, stream)
+                    for samples, rate in _blocks(playback):
+                        seconds += samples.shape[1] / rate
+                        if cause := why_unusable(samples, rate, seconds):
+                            raise MusicalityError(f"{name}: {cause}")
+                        if progress:
+                            progress(min(1, (done + playback.position) / size))
+                        yield samples, rate
+            except NotAudioError:
+                if not start or seconds > start:
+                    raise
+                is_cut = True  # A recording of a stream may stop within a link's header.
+                continue
+            done += part.size
+            gaps += [(start + at, length) for at, length in playback.gaps]
+            fault = fault or playback.fault
+            is_cut |= playback.seconds + max(0, playback.origin) < stated - _SHORTFALL_SECONDS
+    if fault and not seconds:
+        raise NotAudioError(f"{name}: cannot be decoded: {fault}")
+    if gaps:
+        warn(f"{name}: damaged; {_described(gaps)}")
+    if seconds and (is_cut or (fault and not gaps)):
+        warn(f"{name}: damaged or cut short; used the {seconds:.1f} s that decode")
+
+
+def read_mono(audio: AudioFile, sample_rate: int = SAMPLE_RATE) -> Floats:
+    """A whole file in memory, as one channel."""
+    return np.concatenate([np.zeros(0, np.float32), *to_mono(decode_file(audio), sample_rate)])
+
+
+def length_of(audio: AudioFile) -> float:
+    """In seconds: the header's if it states one, and otherwise measured. Never FFmpeg's guess."""
+    with open_source(audio) as source:
+        return sum(_length(part) for part in parts_of(source))
+
+
+def _length(part: Source) -> float:
+    with _opened(part) as (container, stream):
+        format, length = _format_of(container), (container.duration or 0) / av.time_base
+        if format in bare.BARE_FORMATS and (census := bare.census(part)).is_whole:
+            counted = census.seconds
+            # A header that agrees is the more exact: it leaves out the encoder's padding.
+            agrees = 0 <= counted - length < _PADDING_SECONDS and bare.stated_frames(part)
+            return length if agrees else counted
+        # Some formats count a late start in the length, and some do not.
+        starts_late = (container.start_time or 0) / av.time_base > _PADDING_SECONDS
+        if length and format in _STATING_LENGTH and (pictures_of(container) or not starts_late):
+            return length
+        playback = Playback(part, container, stream)
+        for _ in playback:
+            if playback.seconds > _MAX_SECONDS:
+                break
+        return playback.seconds
+
+
+@contextmanager
+def _opened(part: Source) -> Iterator[tuple[InputContainer, av.AudioStream]]:
+    with part.open() as container:
+        stream = _sound_of(part, container)
+        if _format_of(container) != "aac":
+            yield container, stream
+            return
+    # The parser would hide the bytes that were skipped to find the next frame.
+    with part.open({"fflags": "+noparse+nofillin"}) as container:
+        yield container, _sound_of(part, container)
+
+
+def _sound_of(part: Source, container: InputContainer) -> av.AudioStream:
+    stream = container.streams.best("audio")
+    if not isinstance(stream, av.AudioStream):
+        raise NotAudioError(f"{part.name}: has no sound")
+    return stream
+
+
+def _format_of(container: InputContainer) -> str:
+    return container.format.name.partition(",")[0]
+
+
+def _seconds_of(stream: av.AudioStream) -> float:
+    return float((stream.duration or 0) * (stream.time_base or 0))
+
+
+def _stated_seconds(part: Source, container: InputContainer, stream: av.AudioStream) -> float:
+    """How long the header says that the sound is, or 0."""
+    if _format_of(container) == "mp3":
+        # FFmpeg guesses after all if the file is longer than its header says.
+        frames, codec = bare.stated_frames(part) or 0, stream.codec_context
+        return min(_seconds_of(stream), frames * codec.frame_size / (codec.sample_rate or 1))
+    return _seconds_of(stream) if _format_of(container) in _STATING_LENGTH else 0
+
+
+def _blocks(frames: Iterable[tuple[float, av.AudioFrame]]) -> Iterator[Block]:
+    """Codec frames last some 20 ms; NumPy is only quick on far longer ones."""
+    queue = av.AudioFifo()
+    for silence, frame in frames:
+        if silence:
+            yield from _drained(queue)
+            length, channels = round(silence * frame.sample_rate), frame.layout.nb_channels
+            for start in range(0, length, BLOCK_SAMPLES):
+                shape = (channels, min(BLOCK_SAMPLES, length - start))
+                yield np.zeros(shape, np.float32), frame.sample_rate
+        frame.pts = None
+        try:
+            queue.write(frame)
+        except ValueError:  # The rate or the channels changed mid-stream.
+            yield from _drained(queue)
+            queue = av.AudioFifo()
+            queue.write(frame)
+        if queue.samples >= BLOCK_SAMPLES:
+            yield from _drained(queue)
+    yield from _drained(queue)
+
+
+def _drained(queue: av.AudioFifo) -> Iterator[Block]:
+    if frame := queue.read():
+        yield samples_of(frame), frame.sample_rate
+
+
+def _described(gaps: list[tuple[float, float]]) -> str:
+    named = ", ".join(f"{length:.2f} s at {start:.1f} s" for start, length in gaps[:_GAPS_NAMED])
+    more = f", and {len(gaps) - _GAPS_NAMED} more" if len(gaps) > _GAPS_NAMED else ""
+    return f"silence fills {'a gap' if len(gaps) == 1 else 'gaps'} of {named}{more}"

@@ -1,0 +1,111 @@
+"""Blocks of samples: from an array, mixed down and resampled."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator
+from typing import Any, cast
+
+import av
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from musicality.arrays import Floats
+from musicality.errors import InvalidValueError
+
+SAMPLE_RATE = 22_050
+MAX_HOURS = 12
+TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
+BLOCK_SAMPLES = 1 << 17
+_RATES = range(1_000, 768_001)
+_FILTER = {"filter_size": "16"}  # Half of FFmpeg's default, and ample for wide mel bands.
+
+Block = tuple[Floats, int]
+"""Float32 samples of shape (channels, samples), and their sample rate."""
+
+
+def split_samples(
+    samples: ArrayLike, sample_rate: float, progress: Callable[[float], None] | None = None
+) -> Generator[Block, None, None]:
+    """Blocks of an array: mono, or with its channels along the shorter axis."""
+    array = np.asarray(samples)
+    if array.ndim not in (1, 2) or array.dtype.kind not in "fiu":
+        raise InvalidValueError("samples: must be an array of numbers with one or two dimensions")
+    array = np.atleast_2d(array)
+    if array.shape[0] > array.shape[1]:
+        array = array.T
+    for start in range(0, array.shape[1] if array.size else 0, BLOCK_SAMPLES):
+        block = as_floats(array[:, start : start + BLOCK_SAMPLES])
+        if cause := why_unusable(block, sample_rate, array.shape[1] / (sample_rate or 1)):
+            raise InvalidValueError(f"samples: {cause}")
+        if progress:
+            progress(start / array.shape[1])
+        yield block, round(sample_rate)
+
+
+def to_mono(blocks: Iterable[Block], sample_rate: int = SAMPLE_RATE) -> Iterator[Floats]:
+    """One channel at `sample_rate`, in blocks."""
+    resampler, source_rate = None, None
+    for samples, rate in blocks:
+        if rate != source_rate:
+            yield from _resample(resampler, None)
+            resampler = av.AudioResampler("flt", "mono", sample_rate, options=_FILTER, threads=1)
+            source_rate = rate
+        mono = _downmix(samples)
+        if rate == sample_rate:
+            yield mono
+        else:
+            yield from _resample(resampler, frame_of(mono[None], rate))
+    yield from _resample(resampler, None)
+
+
+def as_floats(samples: NDArray[Any]) -> Floats:
+    """Float32 samples; integers are scaled to the range from -1 to 1."""
+    floats = np.ascontiguousarray(samples, dtype=np.float32)
+    if samples.dtype.kind == "f":
+        return floats
+    full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
+    return floats / full_scale - (samples.dtype.kind == "u")
+
+
+def why_unusable(samples: Floats, rate: float, seconds: float) -> str | None:
+    if not _RATES[0] <= rate <= _RATES[-1]:
+        return f"the sample rate must be from {_RATES[0]} to {_RATES[-1]} Hz, not {rate}"
+    if seconds > MAX_HOURS * 3600:
+        return TOO_LONG
+    if not np.isfinite(samples).all():
+        return "the audio has NaN or infinite samples"
+    return None
+
+
+def samples_of(frame: av.AudioFrame) -> Floats:
+    samples = frame.to_ndarray()
+    if not frame.format.is_planar:
+        samples = samples.reshape(frame.samples, -1).T
+    return as_floats(samples)
+
+
+def frame_of(samples: Floats, rate: int) -> av.AudioFrame:
+    layout = "mono" if len(samples) == 1 else "stereo"
+    frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", layout)
+    frame.sample_rate = rate
+    return frame
+
+
+def _downmix(samples: Floats) -> Floats:
+    """The mean of the channels, with any that would cancel the loudest turned over first."""
+    if len(samples) == 1:
+        return cast(Floats, samples[0])
+    probe = samples[:, ::17].astype(np.float64)
+    products = np.einsum("it,jt->ij", probe, probe)
+    loudest = products.diagonal().argmax()
+    mono = np.zeros(samples.shape[1], np.float32)
+    for channel, product in zip(samples, products[loudest], strict=True):
+        if product < -0.5 * products[loudest, loudest]:
+            mono -= channel
+        else:
+            mono += channel
+    mono /= len(samples)
+    return mono
+
+
+def _resample(resampler: av.AudioResampler | None, frame: av.AudioFrame | None) -> Iterator[Floats]:
+    for resampled in resampler.resample(frame) if resampler else ():
+        yield samples_of(resampled)[0]
