@@ -25,6 +25,7 @@ _BIN_HZ = SAMPLE_RATE / _DECIMATION / _FFT_SIZE
 _BINS = slice(4, 298)
 _SKIRT = 3  # Bins from a partial's peak to where its window has fallen away.
 _PHASES = 4
+_ROWS_PER_PRODUCT = 8192
 _SAMPLES_PER_PASS = 64 * HOP * _DECIMATION
 
 
@@ -68,9 +69,13 @@ def _decimated(samples: Floats) -> Floats:
     taps = np.hanning(_PHASES * _DECIMATION + 2)[1:-1].astype(np.float32)
     rows = samples[: len(samples) // _DECIMATION * _DECIMATION].reshape(-1, _DECIMATION)
     length = len(rows) - _PHASES + 1
-    low = np.zeros(length, np.float32)
-    for shift, weights in enumerate(taps.reshape(_PHASES, -1) / taps.sum()):
-        low += rows[shift : shift + length] @ weights
+    weights = taps.reshape(_PHASES, -1) / taps.sum()
+    # In passes, so that each product is too small for BLAS to wake its spinning threads.
+    starts = range(0, len(rows), _ROWS_PER_PRODUCT)
+    phases = np.hstack([weights @ rows[start : start + _ROWS_PER_PRODUCT].T for start in starts])
+    low = phases[0, :length]
+    for shift in range(1, _PHASES):
+        low += phases[shift, shift : shift + length]
     return low
 
 
@@ -80,10 +85,13 @@ def _partials(frames: Floats) -> Floats:
     level = np.sqrt(np.abs(spectrum[:, _BINS]))
     middle = level[:, _SKIRT:-_SKIRT]
     below, above = level[:, _SKIRT - 1 : -_SKIRT - 1], level[:, _SKIRT + 1 : 1 - _SKIRT]
-    frame, index = np.nonzero((middle > below) & (middle >= above))
-    index += _SKIRT
-    before, peak, after = (level[frame, index + step] for step in (-1, 0, 1))
-    skirt = (level[frame, index - _SKIRT] + level[frame, index + _SKIRT]) / 2
+    # Flat indices are several times as quick as pairs.
+    found = np.flatnonzero((middle > below) & (middle >= above))
+    frame = found // middle.shape[1]
+    index = found - frame * middle.shape[1] + _SKIRT
+    places = frame * level.shape[1] + index
+    before, peak, after = (level.take(places + step) for step in (-1, 0, 1))
+    skirt = (level.take(places - _SKIRT) + level.take(places + _SKIRT)) / 2
     bend = (peak - before) + (peak - after)
     hertz = (_BINS.start + index + (after - before) / (2 * bend)) * _BIN_HZ
     pitch = np.rint(69 + 12 * np.log2(hertz / 440)).astype(np.int64) - PITCHES[0]

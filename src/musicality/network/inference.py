@@ -21,28 +21,31 @@ def activate(
     log_mel: Iterable[Floats], forward: Forward, head: str, group_size: int
 ) -> Activations:
     """`log_mel` comes in blocks of any length, and no more than a chunk of it is held."""
-    logits = [np.zeros((0, channel_count(head, group_size)), np.float32)]
-    tempo = [np.zeros((0, len(TEMPO_BPMS) + 1), np.float32)]
-    spectrum = [np.zeros((0, BANDS), np.float16)]
-    registers = [np.zeros((0, len(REGISTER_HERTZ)), np.float16)]
+    empty = {
+        **_curves(np.zeros((0, channel_count(head, group_size)), np.float32), head),
+        "tempo": np.zeros((0, len(TEMPO_BPMS) + 1), np.float32),
+        "spectrum": np.zeros((0, BANDS), np.float16),
+        "registers": np.zeros((0, len(REGISTER_HERTZ)), np.float16),
+    }
+    # A bytearray grows in place. Joining a list of blocks would hold hours of them twice.
+    stored = {name: bytearray() for name in empty}
     for chunk, start, stop in _chunks(log_mel):
         padded = np.pad(chunk, ((0, -len(chunk) % POOLING), (0, 0)), "edge")
         frame_logits, tempo_logits = forward(padded)
         steps = slice(start // POOLING, -(-stop // POOLING))
-        logits.append(frame_logits[start:stop])
-        tempo.append(softmax(tempo_logits[steps]))
-        spectrum.append(padded.reshape(-1, POOLING, BANDS)[steps].max(axis=1).astype(np.float16))
-        registers.append(register_levels(chunk[start:stop]).astype(np.float16))
-    curves = [_curves(block, head) for block in logits]
-    del logits
-    return Activations(
-        FPS,
-        tempo=np.concatenate(tempo),
-        spectrum=np.concatenate(spectrum),
-        registers=np.concatenate(registers),
-        group_size=group_size,
-        **{name: np.concatenate([block[name] for block in curves]) for name in curves[0]},
-    )
+        rows = {
+            **_curves(frame_logits[start:stop], head),
+            "tempo": softmax(tempo_logits[steps]),
+            "spectrum": padded.reshape(-1, POOLING, BANDS)[steps].max(axis=1),
+            "registers": register_levels(chunk[start:stop]),
+        }
+        for name, block in rows.items():
+            stored[name] += block.astype(empty[name].dtype, copy=False).tobytes()
+    arrays = {
+        name: np.frombuffer(stored[name], like.dtype).reshape(-1, *like.shape[1:])
+        for name, like in empty.items()
+    }
+    return Activations(FPS, group_size=group_size, **arrays)
 
 
 def _chunks(blocks: Iterable[Floats]) -> Iterator[tuple[Floats, int, int]]:

@@ -4,11 +4,13 @@ A state is a beat's frame together with the interval that led to it, so the path
 beat. That needs some 70 numbers for each frame, where a bar-pointer model needs thousands.
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.network.heads import POOLING
+from musicality.postprocess.beat_path import best_frames
 from musicality.postprocess.passage import Song
 from musicality.postprocess.presence import MARGIN_SECONDS, sounding
 from musicality.postprocess.settings import DecoderSettings
@@ -16,7 +18,6 @@ from musicality.postprocess.tempo import prevailing_bpms, tempo_scores
 from musicality.rhythm.tempo import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
-_MOST_BLOCK_FRAMES = 12
 _UNHEARD_BELOW = 0.05  # A height of the beat curve.
 _ROUNDING_FRAMES = 0.8
 _OCTAVE_WIDTH = 0.2  # Octaves, either side of half or double.
@@ -50,33 +51,46 @@ def _best_beats(song: Song, span: slice, guide: Floats | None, round_out: bool) 
     margin = max(1, round(MARGIN_SECONDS * activations.fps))
     for edge in (evidence[:margin], evidence[-margin:]):
         edge[edge < 0] = 0  # Beats that will be trimmed off must not bend the ones that stay.
-    scores = np.zeros((len(curve) + intervals[-1], len(intervals)), np.float32)
-    scores[: len(curve)] = evidence[:, None]
-    by_step = _interval_scores(song, span, intervals / activations.fps, guide)
-    for offset in range(POOLING):
-        rows = scores[offset : len(curve) : POOLING]
-        rows += by_step[(span.start % POOLING + offset) // POOLING :][: len(rows)]
-    frames = _best_frames(scores, len(curve), intervals, _change_scores(intervals, settings))
+    seconds = intervals / activations.fps
+    step_scores = _interval_scorer(song, seconds, guide)
+
+    def own_scores(start: int, stop: int) -> Floats:
+        scores = np.zeros((stop - start + intervals[-1], len(intervals)), np.float32)
+        stop = min(stop + intervals[-1], len(curve))
+        heard, first = scores[: stop - start], span.start + start
+        heard[:] = evidence[start:stop, None]
+        by_step = step_scores(slice(first // POOLING, -(-(span.start + stop) // POOLING)))
+        for offset in range(POOLING):
+            rows = heard[offset::POOLING]
+            rows += by_step[(first % POOLING + offset) // POOLING :][: len(rows)]
+        return scores
+
+    frames = best_frames(own_scores, len(curve), intervals, _change_scores(intervals, settings))
     frames = frames[sounding(activations, (span.start + frames) / activations.fps)]
     places = _unheard_spaced_evenly(_refined(curve, frames), curve[frames] > _UNHEARD_BELOW)
     return (span.start + places) / activations.fps
 
 
-def _interval_scores(song: Song, span: slice, seconds: Floats, guide: Floats | None) -> Floats:
-    """(pooled steps of the span, intervals): the log score of one beat that lasts `seconds`."""
-    tempo, bpms = song.activations.tempo, 60 / seconds
-    steps = slice(span.start // POOLING, -(-span.stop // POOLING))
-    scores = np.zeros((steps.stop - steps.start, len(bpms)), np.float32)
-    cost = _GUIDED_LEVEL_COST
-    if tempo is not None:
-        scores = tempo_scores(tempo[steps], bpms)
-        scores = song.settings.tempo_weight * (scores - scores.max(axis=1, keepdims=True))
-        if guide is None:
-            guide, cost = prevailing_bpms(tempo), song.settings.level_weight
-    if guide is not None:
-        octaves = np.log2(bpms, dtype=np.float32) - np.log2(guide[steps, None], dtype=np.float32)
-        scores -= np.float32(cost) * (np.abs(np.abs(octaves) - 1) < _OCTAVE_WIDTH)
-    return scores * seconds.astype(np.float32)
+def _interval_scorer(
+    song: Song, seconds: Floats, guide: Floats | None
+) -> Callable[[slice], Floats]:
+    """From pooled steps to (steps, intervals): the log score of one beat that lasts `seconds`."""
+    tempo, bpms, cost = song.activations.tempo, 60 / seconds, _GUIDED_LEVEL_COST
+    if tempo is not None and guide is None:
+        guide, cost = prevailing_bpms(tempo), song.settings.level_weight
+
+    def score(steps: slice) -> Floats:
+        scores = np.zeros((steps.stop - steps.start, len(bpms)), np.float32)
+        if tempo is not None:
+            scores = tempo_scores(tempo[steps], bpms)
+            scores = song.settings.tempo_weight * (scores - scores.max(axis=1, keepdims=True))
+        if guide is not None:
+            guided = np.log2(guide[steps, None], dtype=np.float32)
+            octaves = np.log2(bpms, dtype=np.float32) - guided
+            scores -= np.float32(cost) * (np.abs(np.abs(octaves) - 1) < _OCTAVE_WIDTH)
+        return scores * seconds.astype(np.float32)
+
+    return score
 
 
 def _intervals(bpm_range: tuple[float, float], fps: float, round_out: bool) -> Ints:
@@ -93,29 +107,6 @@ def _change_scores(intervals: Ints, settings: DecoderSettings) -> Floats:
     excess = np.maximum(np.abs(intervals[:, None] - intervals) - _ROUNDING_FRAMES, 0)
     change = excess / np.sqrt(intervals[:, None] * intervals)
     return -np.minimum(settings.tightness * change, settings.jump_cost + change).astype(np.float32)
-
-
-def _best_frames(scores: Floats, length: int, intervals: Ints, changes: Floats) -> Ints:
-    shortest = int(intervals[0])
-    row, column = scores.strides
-    # ahead[t, i] is scores[t + intervals[i], i]: the state that a beat at t leads to.
-    ahead = as_strided(scores[shortest:], (length, len(intervals)), (row, row + column))
-    # Frames go in blocks too short to hold two beats, laid end to end: NumPy is quick on long rows.
-    step = min(shortest, _MOST_BLOCK_FRAMES)
-    tiled = np.tile(changes, step)
-    for start in range(0, length, step):
-        options = np.repeat(scores[start : start + step].T, len(intervals), axis=1)
-        options += tiled
-        ahead[start : start + step] += options.max(axis=0).reshape(step, -1)[: length - start]
-
-    tail = np.arange(max(0, length - intervals[-1]), length)
-    endings = np.where(tail[:, None] + intervals >= length, scores[tail], -np.inf)
-    last, index = divmod(int(endings.argmax()), len(intervals))
-    frames = [int(tail[last])]
-    while (frame := frames[-1] - shortest - index) >= 0:
-        frames.append(frame)
-        index = int((scores[frame] + changes[index]).argmax())
-    return np.array(frames[::-1])
 
 
 def _refined(curve: Floats, frames: Ints) -> Floats:

@@ -1,5 +1,9 @@
 """From a trainable network to a model file, and back."""
 
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 
 import onnx
@@ -32,22 +36,58 @@ def onnx_graph(
     Nothing is folded, so each weight keeps its name; ONNX Runtime folds when it loads.
     """
     steps = torch.export.Dim("steps", min=1)
-    program = torch.onnx.export(
-        network.cpu().eval(),
-        (example,),
-        input_names=[name],
-        output_names=outputs,
-        dynamic_shapes=({1: multiple * steps if multiple > 1 else steps},),
-        opset_version=18,
-        optimize=False,
-        verbose=False,
-    )
+    with _without_pytorchs_notices():
+        program = torch.onnx.export(
+            network.cpu().eval(),
+            (example,),
+            input_names=[name],
+            output_names=outputs,
+            dynamic_shapes=({1: multiple * steps if multiple > 1 else steps},),
+            opset_version=18,
+            optimize=False,
+            verbose=False,
+        )
     assert program is not None
     model = program.model_proto
+    _drop_zero_biases(model.graph)
     # The exporter's notes quote source files, with the paths of the machine that trained.
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del part.metadata_props[:]
     return model.SerializeToString()
+
+
+def _drop_zero_biases(graph: onnx.GraphProto) -> None:
+    """The exporter computes zeros for a convolution that has no bias, and from its input.
+
+    ONNX Runtime then cannot fuse the convolution with what follows, and is a fifth slower.
+    """
+    computed = {node.output[0] for node in graph.node if node.op_type == "Expand"}
+    for node in graph.node:
+        if node.op_type == "Conv" and computed.intersection(node.input[2:]):
+            del node.input[2]
+    needed = {output.name for output in graph.output}
+    for index in reversed(range(len(graph.node))):
+        if needed.intersection(graph.node[index].output):
+            needed.update(graph.node[index].input)
+        else:
+            del graph.node[index]
+
+
+@contextmanager
+def _without_pytorchs_notices() -> Iterator[None]:
+    """That torchvision is absent, and that PyTorch uses a deprecated class of its own."""
+    logger = logging.getLogger("torch.onnx._internal.exporter._registration")
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return "torchvision is not installed" not in record.getMessage()
+
+    logger.addFilter(is_news)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r".*isinstance\(treespec, LeafSpec\)", FutureWarning)
+            yield
+    finally:
+        logger.removeFilter(is_news)
 
 
 def rebuild(model: Model) -> Network:

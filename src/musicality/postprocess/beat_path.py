@@ -1,0 +1,69 @@
+"""The best path over states of (a beat's frame, the interval that led to it), in bounded memory.
+
+The table of a long recording is filled one page at a time. Only each page's first rows are kept,
+from which it is filled again on the way back.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from musicality.arrays import Floats, Ints
+
+PAGE_FRAMES = 1 << 16
+"""About 22 minutes, so that a song is filled only once."""
+
+_MOST_BLOCK_FRAMES = 12
+
+OwnScores = Callable[[int, int], Floats]
+"""The log score of each state from one frame to another, and for the longest interval beyond."""
+
+
+def best_frames(own_scores: OwnScores, length: int, intervals: Ints, changes: Floats) -> Ints:
+    """`intervals` are consecutive numbers of frames, and `changes` are log scores (from, to)."""
+    shortest, longest = int(intervals[0]), int(intervals[-1])
+    starts = range(0, max(1, length - longest), PAGE_FRAMES)
+    stops = [*starts[1:], length]
+    openings: list[Floats] = []
+
+    def filled(page: int) -> Floats:
+        scores = own_scores(starts[page], stops[page])
+        if page:
+            scores[:longest] = openings[page - 1]
+        _fill(scores, stops[page] - starts[page], shortest, changes)
+        return scores
+
+    page = len(starts) - 1
+    for earlier in range(page):
+        openings.append(filled(earlier)[-longest:].copy())
+    scores = filled(page)
+
+    tail = np.arange(max(0, length - longest), length)
+    endings = np.where(tail[:, None] + intervals >= length, scores[tail - starts[page]], -np.inf)
+    last, index = divmod(int(endings.argmax()), len(intervals))
+    frames = [int(tail[last])]
+    while (frame := frames[-1] - shortest - index) >= 0:
+        frames.append(frame)
+        if frame < starts[page]:
+            del scores
+            page = frame // PAGE_FRAMES
+            scores = filled(page)
+        index = int((scores[frame - starts[page]] + changes[index]).argmax())
+    return np.array(frames[::-1])
+
+
+def _fill(scores: Floats, length: int, shortest: int, changes: Floats) -> None:
+    """Add to each state the score of the best way to it from the first `length` frames."""
+    count, (row, column) = len(changes), scores.strides
+    # ahead[t, i] is scores[t + intervals[i], i]: the state that a beat at t leads to.
+    ahead = as_strided(scores[shortest:], (length, count), (row, row + column))
+    # Frames go in blocks too short to hold two beats, laid end to end: NumPy is quick on long rows.
+    step = min(shortest, _MOST_BLOCK_FRAMES)
+    tiled = np.tile(changes, step)
+    for start in range(0, length, step):
+        options = scores[start : start + step].T.repeat(count, axis=1)
+        options += tiled
+        ahead[start : start + step] += np.maximum.reduce(options).reshape(step, -1)[
+            : length - start
+        ]
