@@ -8,6 +8,7 @@ from synth import RATE, assert_same, encode
 
 import musicality
 from musicality import MusicalityError, MusicalityWarning
+from musicality.audio.resampling import Halver, Resampler
 from musicality.demo import groove
 from musicality.network.features import BANDS, FPS, log_mel
 from musicality.network.inference import CHUNK_FRAMES, activate
@@ -165,3 +166,16 @@ def test_an_empty_last_packet_is_no_damage(tracker, plain, tmp_path):
     path = encode(tmp_path / "a.ogg", stereo, 44_100, "vorbis", "stereo")
     path.write_bytes(with_empty_last_page(path.read_bytes()))
     assert_same(tracker(path), plain, 0.01)
+
+
+@pytest.mark.parametrize("length", [0, 20, 33, 100, 4095, 4096, 4097, 50_001])
+def test_the_quick_way_to_halve_a_rate_gives_what_ffmpeg_gives(length):
+    samples = np.random.default_rng(0).normal(0, 0.3, length).astype(np.float32)
+
+    def through(resampler, blocks):
+        fed = [each for block in blocks if len(block) for each in resampler.feed(block)]
+        return np.concatenate([[], *fed, *resampler.finish()])
+
+    expected = through(Resampler(44_100, 22_050), [samples])
+    for blocks in ([samples], np.split(samples, [1, 17, 50, 51, 3000])):
+        np.testing.assert_allclose(through(Halver(), blocks), expected, atol=2e-5)

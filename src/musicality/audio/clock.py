@@ -78,11 +78,12 @@ class Playback:
 
     def _by_bytes(self) -> Iterator[tuple[float, av.AudioFrame]]:
         lost_bytes = lost_frames = end = 0
+        skips_bytes = self._container.format.name == "aac"
         recent_sizes: deque[int] = deque(maxlen=_RECENT_FRAMES)
         for packet in self._container.demux(self._stream):
             size, frames = packet.size, self._decoded(packet, is_bare=True)
             if (position := packet.pos) is not None:
-                if end and position > end and self._container.format.name == "aac":
+                if skips_bytes and position > end > 0:
                     lost_bytes += position - end
                 self.position, end = position, position + size
             if size and (not frames or size > _LONGEST_BARE_FRAME_BYTES):

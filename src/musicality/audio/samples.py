@@ -1,6 +1,7 @@
 """Blocks of samples: from an array, mixed down and resampled."""
 
 from collections.abc import Callable, Generator, Iterable, Iterator
+from itertools import groupby
 from typing import Any, cast
 
 import av
@@ -8,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from musicality.arrays import Floats
+from musicality.audio.resampling import resampler_for
 from musicality.errors import InvalidValueError
 
 SAMPLE_RATE = 22_050
@@ -15,7 +17,6 @@ MAX_HOURS = 12
 TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
 BLOCK_SAMPLES = 1 << 17
 _RATES = range(1_000, 768_001)
-_FILTER = {"filter_size": "16"}  # Half of FFmpeg's default, and ample for wide mel bands.
 
 Block = tuple[Floats, int]
 """Float32 samples of shape (channels, samples), and their sample rate."""
@@ -42,18 +43,15 @@ def split_samples(
 
 def to_mono(blocks: Iterable[Block], sample_rate: int = SAMPLE_RATE) -> Iterator[Floats]:
     """One channel at `sample_rate`, in blocks."""
-    resampler, source_rate = None, None
-    for samples, rate in blocks:
-        if rate != source_rate:
-            yield from _resample(resampler, None)
-            resampler = av.AudioResampler("flt", "mono", sample_rate, options=_FILTER, threads=1)
-            source_rate = rate
-        mono = _downmix(samples)
+    for rate, run in groupby(blocks, key=lambda block: block[1]):
+        mixed = (_downmix(samples) for samples, _ in run)
         if rate == sample_rate:
-            yield mono
-        else:
-            yield from _resample(resampler, frame_of(mono[None], rate))
-    yield from _resample(resampler, None)
+            yield from mixed
+            continue
+        resampler = resampler_for(rate, sample_rate)
+        for mono in mixed:
+            yield from resampler.feed(mono)
+        yield from resampler.finish()
 
 
 def as_floats(samples: NDArray[Any]) -> Floats:
@@ -96,16 +94,9 @@ def _downmix(samples: Floats) -> Floats:
     probe = samples[:, ::17].astype(np.float64)
     products = np.einsum("it,jt->ij", probe, probe)
     loudest = products.diagonal().argmax()
-    mono = np.zeros(samples.shape[1], np.float32)
-    for channel, product in zip(samples, products[loudest], strict=True):
-        if product < -0.5 * products[loudest, loudest]:
-            mono -= channel
-        else:
-            mono += channel
-    mono /= len(samples)
+    cancels = products[loudest] < -0.5 * products[loudest, loudest]
+    mono = samples[0] * np.float32(-1) if cancels[0] else samples[0].astype(np.float32)
+    for channel, is_turned in zip(samples[1:], cancels[1:], strict=True):
+        (np.subtract if is_turned else np.add)(mono, channel, out=mono)
+    mono *= np.float32(1 / len(samples))
     return mono
-
-
-def _resample(resampler: av.AudioResampler | None, frame: av.AudioFrame | None) -> Iterator[Floats]:
-    for resampled in resampler.resample(frame) if resampler else ():
-        yield samples_of(resampled)[0]

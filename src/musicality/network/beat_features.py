@@ -17,6 +17,7 @@ REPEATS = 4
 
 _RANGE = 11.0  # Log power, about 48 dB under a register's loud moments.
 _SLOTS = 4
+_EDGES_PER_PASS = 2 * BLOCK_BEATS
 _LAGS = np.array([1, 2, 3, 4, 5, 6, 7, 8, 12, 16, 32])  # Beats.
 _CHANGE_SPANS = (1, 2, 4, 8)  # Half beats.
 _LEVEL_SPANS = (4, 16)  # Beats.
@@ -83,6 +84,9 @@ def _subdivided(beats: Floats, parts: int) -> Floats:
 
 def means_between(rows: Floats, edges: Floats) -> Floats:
     """The mean of the rows between each two fractional edges."""
+    if len(edges) > _EDGES_PER_PASS + 1:  # The running sums of hours would be large.
+        starts = range(0, len(edges) - 1, _EDGES_PER_PASS)
+        return np.vstack([means_between(rows, edges[s : s + _EDGES_PER_PASS + 1]) for s in starts])
     first = int(np.clip(edges[0], 0, len(rows) - 1))
     rows = rows[first : int(edges[-1]) + 2].astype(np.float32)
     edges = np.clip(edges - first, 0, len(rows))
