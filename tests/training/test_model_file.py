@@ -17,6 +17,7 @@ from musicality.training.export import export, rebuild
 from musicality.training.network import Architecture, Network
 
 
+@pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning:musicality")
 @pytest.mark.parametrize("head", HEADS)
 def test_export_and_rebuild_give_the_same_network(tmp_path, head):
     torch.manual_seed(0)
@@ -25,6 +26,10 @@ def test_export_and_rebuild_give_the_same_network(tmp_path, head):
     export(network, DecoderSettings(beat_threshold=0.8), tmp_path / "a.onnx")
     model = Model(tmp_path / "a.onnx")
     assert model.decoder["beat_threshold"] == 0.8
+    # ONNX Runtime fuses a convolution with its normalisation only if its weights are stored.
+    nodes = onnx.load(model.path).graph.node
+    computed = {node.output[0] for node in nodes if node.op_type != "Identity"}
+    assert not any(computed & set(node.input[1:]) for node in nodes if node.op_type == "Conv")
     rebuilt = rebuild(model)
     assert rebuilt.architecture == network.architecture
     torch.testing.assert_close(dict(rebuilt.named_parameters()), dict(network.named_parameters()))

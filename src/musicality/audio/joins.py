@@ -42,7 +42,8 @@ def _ogg_links(source: Source) -> list[Source]:
 
 def _without_inner_tags(source: Source) -> Source:
     """FFmpeg takes the tags between two MP3s for damage, and parts of their pictures for sound."""
-    kept, start, tag_end = [], 0, 0
+    kept: list[range] = []
+    start = tag_end = 0
     for at in source.find(b"ID3"):
         if at < tag_end or not (length := id3_length(source, at)):
             continue
