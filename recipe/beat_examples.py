@@ -17,7 +17,7 @@ from hold_out import part
 from musicality import MusicalityError, Rhythm
 from musicality.audio import decode_file, to_mono
 from musicality.corpus import build, relabel
-from musicality.corpus.arrange import rearrange
+from musicality.corpus.arrange import rearrange, with_changing_meter
 from musicality.corpus.outline import outline
 from musicality.corpus.performance import perform
 from musicality.corpus.score import Score
@@ -108,7 +108,9 @@ def section_labels(score: Score, beats: np.ndarray) -> np.ndarray:
     return np.select([opens, score.phrase_bars == 1], [1, 0], UNKNOWN)[beats]
 
 
-def outlined(midi: Path, jobs: list[build.Job], seed: int, clips: int) -> Iterator[Example]:
+def outlined(
+    midi: Path, jobs: list[build.Job], seed: int, clips: int, changing: bool = False
+) -> Iterator[Example]:
     recipe = build.Recipe(Path(), phrases=midi / "pop909_phrases", seconds=0)
     for job in jobs:
         random = np.random.default_rng([seed, zlib.crc32(job.id.encode())])
@@ -120,6 +122,7 @@ def outlined(midi: Path, jobs: list[build.Job], seed: int, clips: int) -> Iterat
             continue
         if not (score := rearrange(random, score, build.drummers(midi / "groove"), style)).parts:
             continue
+        score = with_changing_meter(random, score) if changing else score
         played = perform(random, score, style)
         sections = section_labels(score, played.heard)
         yield from views(random, outline(random, played), played.rhythm, sections, 1, clips)
@@ -164,6 +167,7 @@ def main(midi: Path) -> None:
     save("pop909", outlined(midi, jobs("pop909", "train", 2), 1, 1))
     sketches = [job for kind, n in SKETCHES.items() for job in build.generated_jobs(kind, n)]
     save("sketches", outlined(midi, sketches, 1, 2))
+    save("changing", outlined(midi, jobs("lakh", "train")[::3] + sketches[::6], 2, 0, True))
     for name in ("band", "live", "concert", "club", "latin", "machine"):
         save(name, heard(f"corpus/{name}", None, 1, 20))
     for name in ("sequenced", "recordings"):

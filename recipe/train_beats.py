@@ -21,8 +21,9 @@ from musicality.training.export import onnx_graph
 from musicality.training.optimizer import MuonAdamW, moving_average
 
 SHARES = {
-    "lakh": 0.38,
-    "pop909": 0.17,
+    "lakh": 0.32,
+    "changing": 0.08,
+    "pop909": 0.15,
     "sketches": 0.12,
     "band": 0.04,
     "live": 0.07,
@@ -181,7 +182,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=10_000)
+    parser.add_argument("--steps", type=int, default=5000)
     options = parser.parse_args()
     network = train(options.steps, Path("runs/beats.pt"))
     graph = onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])

@@ -101,3 +101,23 @@ def test_other_files_are_not_activations(tmp_path, content, cause):
 def test_impossible_settings_are_refused(make):
     with pytest.raises(MusicalityError):
         make()
+
+
+def test_activations_outside_0_to_1_are_refused(tmp_path):
+    np.savez(tmp_path / "a.npz", version=1, fps=50, beat=np.linspace(-3, 3, 99))
+    with pytest.raises(MusicalityError, match=r"a\.npz: beat has values outside 0 to 1"):
+        Activations.load(tmp_path / "a.npz")
+
+
+def test_any_damage_to_a_files_directory_is_named_or_harmless(tmp_path):
+    Activations(50, np.linspace(0, 1, 9)).save(path := tmp_path / "a.npz")
+    whole, refused = path.read_bytes(), 0
+    for index in range(whole.index(b"PK\x01\x02"), len(whole)):
+        for flip in (0x01, 0x0E, 0xFF):
+            path.write_bytes(whole[:index] + bytes([whole[index] ^ flip]) + whole[index + 1 :])
+            try:
+                assert Activations.load(path).beat.tolist() == np.linspace(0, 1, 9).tolist()
+            except MusicalityError as error:
+                assert "a.npz" in str(error)
+                refused += 1
+    assert refused > 100

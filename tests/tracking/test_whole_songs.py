@@ -4,9 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from synth import RATE, assert_same, curve, drums, place, rhythm_of, silence, tone
 
-from musicality import Activations, Hints, MusicalityWarning, Rhythm
+from musicality import Activations, Hints, MusicalityWarning, Rhythm, Section
 from musicality.demo import groove, play
 from musicality.metrics.f_measure import beat_f_measure
 
@@ -171,3 +173,38 @@ def test_a_clear_song_has_no_doubts_and_a_short_bar_is_one(tracker):
     doubt = tracker(samples, RATE).doubts[0]
     assert (doubt.kind, doubt.hints) == ("meter", Hints(meter=4))
     assert doubt.start == pytest.approx(16.5, abs=0.1)
+
+
+@pytest.fixture(scope="module")
+def patchwork(tracker):
+    """Two tempi, a silence and a waltz, so that any cut of it is awkward."""
+    pieces = [groove(120, 6)[0], silence(3), groove(150, 6)[0], groove(96, 6, 3)[0]]
+    return np.concatenate(pieces)
+
+
+TIMES = st.lists(st.floats(0, 45), max_size=3)
+TEMPI = st.none() | st.floats(20, 500)
+
+
+@given(
+    st.floats(0, 36),
+    st.sampled_from([0.05, 0.4, 1, 2.5, 6, 40]),
+    st.one_of(
+        st.builds(Hints, bpm=TEMPI, steady=st.booleans(), beats=TIMES, downbeats=TIMES),
+        st.builds(Hints, exact_bpm=TEMPI, meter=st.none() | st.integers(2, 16), count_ones=TIMES),
+        st.builds(Hints, sections=st.floats(0, 45).map(lambda at: [Section(at, at + 4)])),
+    ),
+)
+@pytest.mark.filterwarnings("ignore::musicality.MusicalityWarning", "error::RuntimeWarning")
+def test_any_cut_and_any_hints_give_a_well_formed_rhythm(tracker, patchwork, start, length, hints):
+    samples = patchwork[round(start * RATE) :][: round(length * RATE)]
+    activations = tracker.activations(samples, RATE)
+    found = tracker.decode(activations, hints)
+    assert ((found.beats >= 0) & (found.beats <= len(samples) / RATE + 0.05)).all()
+    assert Rhythm.from_dict(found.to_dict()) == found
+    running = (np.diff(found.beats) < 2) & (found.counts[1:] > 0)
+    assert ((np.diff(found.counts) == 1) | (found.counts[1:] == 1))[running].all()
+    assert hints.sections or {s.start for s in found.sections} <= set(found.downbeats)
+    for doubt in found.doubts[:1]:
+        assert doubt.start < doubt.end
+        tracker.decode(activations, doubt.hints)

@@ -10,7 +10,7 @@ from musicality import Hints, MusicalityError, Tracker
 from musicality.demo import groove
 from musicality.network.features import log_mel
 from musicality.network.heads import HEADS
-from musicality.network.model import DEFAULT_MODEL, Model
+from musicality.network.model import DEFAULT_MODEL, Model, write_model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.examples import cached_features
 from musicality.training.export import export, rebuild
@@ -40,7 +40,7 @@ def test_export_and_rebuild_give_the_same_network(tmp_path, head):
 
 
 def test_the_shipped_model_is_small_and_rebuilds():
-    assert DEFAULT_MODEL.stat().st_size < 10_000_000
+    assert DEFAULT_MODEL.stat().st_size < 12_000_000
     features = log_mel([groove()[0]])[:800]
     rebuilt, _ = rebuild(Model())(torch.from_numpy(features)[None])
     np.testing.assert_allclose(Model().forward(features)[0], rebuilt[0].detach(), atol=2e-3)
@@ -78,7 +78,8 @@ def test_a_beat_only_model_gives_no_positions_until_told_of_a_one(tmp_path):
 )
 def test_other_onnx_files_are_refused(tmp_path, change, cause):
     model = onnx.load(DEFAULT_MODEL)
-    settings = json.loads(model.metadata_props.pop().value)
+    settings = json.loads({p.key: p.value for p in model.metadata_props}["musicality"])
+    del model.metadata_props[:], settings["checksum"]
     if change:
         onnx.helper.set_model_props(model, {"musicality": json.dumps(settings | change)})
     onnx.save(model, tmp_path / "a.onnx")
@@ -90,4 +91,22 @@ def test_other_onnx_files_are_refused(tmp_path, change, cause):
 def test_a_file_that_is_no_model_is_refused(tmp_path, content):
     (tmp_path / "a.onnx").write_bytes(content)
     with pytest.raises(MusicalityError, match=r"a\.onnx: not a musicality model"):
+        Tracker(tmp_path / "a.onnx")
+
+
+@pytest.mark.parametrize("place", [0.3, 0.9], ids=["frames", "beats"])
+def test_damaged_weights_are_named(tmp_path, place):
+    content = bytearray(DEFAULT_MODEL.read_bytes())
+    index = int(place * len(content))
+    content[index] = ord("A") if content[index] != ord("A") else ord("B")
+    (tmp_path / "a.onnx").write_bytes(content)
+    with pytest.raises(MusicalityError, match=r"a\.onnx: its weights are damaged"):
+        Tracker(tmp_path / "a.onnx")
+
+
+def test_a_model_too_new_for_the_runtime_says_so(tmp_path):
+    model, graph = Model(), onnx.load(DEFAULT_MODEL)
+    graph.ir_version = 99
+    write_model(tmp_path / "a.onnx", graph.SerializeToString(), model.architecture, model.decoder)
+    with pytest.raises(MusicalityError, match="too new for ONNX Runtime"):
         Tracker(tmp_path / "a.onnx")

@@ -1,13 +1,21 @@
 import json
 import shutil
+from dataclasses import replace
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
-from synth import write_grooves
+from synth import RATE, curve, rhythm_of, write_grooves
 
+from musicality import Activations
 from musicality.cli import main
+from musicality.demo import groove, play
 from musicality.network.model import Model
+from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
+from musicality.tuning import calibration
+from musicality.tuning.cache import annotated_tracks, prepare
+from musicality.tuning.search import SEARCHED
 
 
 def run(*arguments):
@@ -52,3 +60,57 @@ def test_calibration_shows_frame_accuracy_flattering_a_model_that_never_fires(so
     assert min(usual["beat"].values()) > 0.8
     assert silent["one"]["frame_accuracy"] > 0.95
     assert silent["one"]["true_positive_rate"] < 0.5
+
+
+@pytest.fixture(scope="module")
+def doubtful_curves():
+    """A groove, spoilt in each of the ways that some setting is there to judge."""
+    model, (four, three) = Model(), (groove(120, 16)[0], groove(96, 12, 3)[0])
+    plain = model.listen([four[RATE // 4 :]])
+    late = np.arange(len(plain.beat))[:, None] > 1000
+    middle = np.abs(np.arange(len(plain.beat)) - 800) < 40
+    fading = plain.tempo.copy()
+    fading[120:] = np.append(np.full(48, 0.01), 0.52)
+    waltz = model.listen([np.resize(three, len(four) - RATE // 4)])
+    cuts = [four[: 13 * RATE], three, four[RATE // 4 : 9 * RATE + RATE // 4], four[RATE // 4 :]]
+    return model, [
+        model.listen([four[round(4.25 * RATE) + RATE // 2 :]]),
+        model.listen([np.concatenate([four[: round(18.25 * RATE)], four[RATE // 4 :]])]),
+        model.listen([np.concatenate(cuts)]),
+        model.listen([play(rhythm_of([4] * 8 + [2] + [4] * 6, np.linspace(110, 125, 58)), RATE)]),
+        replace(plain, beat=np.where(middle, np.roll(plain.beat, 5), plain.beat)),
+        replace(plain, tempo=fading),
+        replace(plain, bar=np.where(late, np.roll(plain.bar, 50, 0), plain.bar), chroma=None),
+        replace(plain, bar=np.roll(plain.bar, 25, 0), first_bar=np.roll(plain.first_bar, 100)),
+        replace(plain, first_bar=np.arange(len(plain.beat)) // 100 % 2 * 0.98),
+        replace(plain, beat=np.maximum(0.6 * plain.beat, 0.8 * np.roll(plain.beat, 12))),
+        replace(plain, beat=np.maximum(plain.beat, waltz.beat), tempo=waltz.tempo),
+        replace(plain, bar=(plain.bar + waltz.bar) / 2, tempo=np.roll(plain.tempo, 15, 1)),
+    ]
+
+
+@pytest.mark.parametrize("name", SEARCHED)
+def test_every_searched_setting_can_change_a_result(doubtful_curves, name):
+    model, cases = doubtful_curves
+    extremes = (0.001, 0.99) if name == "presence_threshold" else (0.001, 300)
+
+    def result(curves, value):
+        settings = replace(DecoderSettings.of(model), **{name: value})
+        found = decode(curves, settings, beat_network=model.beat_network)
+        return found.replace(confidence=None, doubts=())
+
+    assert any(result(curves, extremes[0]) != result(curves, extremes[1]) for curves in cases)
+
+
+def test_a_models_own_labels_are_not_tuned_on(tmp_path):
+    write_grooves(tmp_path, [100])
+    write_grooves(tmp_path, [110], meta={"state": "model-labelled"})
+    assert [track.id for track in annotated_tracks(tmp_path, None).values()] == ["groove100"]
+
+
+@pytest.mark.parametrize(("late_frames", "score"), [(6, 1), (8, 0)])
+def test_peaks_are_matched_within_70_ms_at_any_frame_rate(tmp_path, late_frames, score):
+    write_grooves(tmp_path / "songs", [120])
+    case = prepare(Model(), annotated_tracks(tmp_path / "songs", None).items(), tmp_path)[0]
+    Activations(100, curve(case.reference.beats + late_frames / 100, 13, 100)).save(case.path)
+    assert calibration.calibrate([case], DecoderSettings(), 0.5)["beat"]["peak_f"] == score

@@ -45,7 +45,7 @@ def tune(
     from musicality.network.model import Model
     from musicality.postprocess.settings import DecoderSettings
     from musicality.tuning.cache import annotated_tracks, prepare
-    from musicality.tuning.search import mean_scores, search
+    from musicality.tuning.search import SEARCHED, mean_scores, search
 
     model = Model(model_path)
     stored = DecoderSettings.of(model)
@@ -65,7 +65,7 @@ def tune(
             prepare(model, tqdm(tracks.items(), "Tracking", disable=None), cache or Path(scratch))
             for tracks in (tuning, reporting)
         )
-        with tqdm(desc="Searching", total=len(asdict(stored)), disable=None) as bar:
+        with tqdm(desc="Searching", total=len(SEARCHED), disable=None) as bar:
             tuned = search(tuning_cases, stored, bar.update)
         before, after = (mean_scores(reporting_cases, s) for s in (stored, tuned))
     model.save_copy(output, asdict(tuned))

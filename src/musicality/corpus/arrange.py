@@ -172,6 +172,29 @@ def _in_meter(score: Score, meter: int) -> Score:
     return replace(changed, positions=number_beats([meter] * len(starts)))
 
 
+def with_changing_meter(random: Random, score: Score) -> Score:
+    """One or two passages in another meter, or a few short bars, in a piece in 4."""
+    if score.meter != 4 or not score.positions.all() or len(starts := _whole_bars(score)) < 16:
+        return score
+    if random.random() < 0.25:
+        for _ in range(random.integers(1, 4)):
+            score = _with_short_bar(random, score)
+        return score
+    patterns = [np.arange(4)] * len(starts)
+    for _ in range(random.integers(1, 3)):
+        first, bars = random.integers(len(starts)), random.choice([4, 8, 8, 12, 16, 16, 24, 32])
+        other = _METER_BEATS[int(random.choice([3, 3, 3, 3, 3, 5, 7, 6]))]
+        other = [0, 1, 2] if len(other) == 3 and random.random() < 0.5 else other
+        patterns[first : first + bars] = [np.array(other)] * len(patterns[first : first + bars])
+    changed = score.resequence(
+        np.concatenate([s + p for s, p in zip(starts, patterns, strict=True)])
+    )
+    lengths = [len(pattern) for pattern in patterns]
+    # Counts are worked out from one meter, so here they are unknown.
+    unknown = np.full(sum(lengths), -1)
+    return replace(changed, positions=number_beats(lengths), phrase_bars=unknown, letters=None)
+
+
 def _with_short_bar(random: Random, score: Score) -> Score:
     start = random.choice(_whole_bars(score))
     dropped = np.arange(start + random.choice([2, 2, 2, 3]), start + 4)

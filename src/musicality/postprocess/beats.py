@@ -22,7 +22,7 @@ _UNHEARD_BELOW = 0.05  # A height of the beat curve.
 _ROUNDING_FRAMES = 0.8
 _OCTAVE_WIDTH = 0.2  # Octaves, either side of half or double.
 _GUIDED_LEVEL_COST = 10.0  # For each second: more than the clearest beats can repay.
-_RANGE_SLACK_BPM = 0.05
+RANGE_SLACK_BPM = 0.05
 
 
 def find_beats(song: Song, span: slice, guide: Floats | None = None) -> Floats:
@@ -32,7 +32,7 @@ def find_beats(song: Song, span: slice, guide: Floats | None = None) -> Floats:
     """
     low, high = song.bpm_range
     times = _best_beats(song, span, guide, round_out=True)
-    if (bpm := fit_tempo(times)) and not low - _RANGE_SLACK_BPM <= bpm <= high + _RANGE_SLACK_BPM:
+    if (bpm := fit_tempo(times)) and not low - RANGE_SLACK_BPM <= bpm <= high + RANGE_SLACK_BPM:
         return _best_beats(song, span, guide, round_out=False)
     return times
 

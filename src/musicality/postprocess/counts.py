@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from musicality.arrays import Floats, Ints
+from musicality.arrays import Bools, Floats, Ints
 from musicality.network.heads import POOLING
 from musicality.postprocess import structure
 from musicality.postprocess.anchors import anchored
@@ -47,17 +47,28 @@ def find_counts(song: Song, passage: Passage, ones: Ints) -> Passage:
     restart = song.settings.restart_cost * (1 - 0.9 * entries + np.append(0, entries[:-1]))
     transitions[:, :, 0] = -_LENGTH_COSTS - early * restart[:, None]
     transitions[: first_whole_bar + 1, :, 0] = 0
-    after_short_bar = np.flatnonzero(np.diff(bars)[1:] < passage.meters[bars[1:-1]]) + 2
-    transitions[after_short_bar, :, 0] = 0
+    # No count can run on past a bar that ends early, or into another meter.
+    breaks = np.append(False, passage.positions[bars[1:] - 1] != passage.meters[bars[1:]])
+    breaks[1:] |= np.diff(passage.meters[bars]) != 0
+    transitions[breaks] = np.where(gone_by == 0, 0, -np.inf)
     path = best_path(evidence, transitions)
 
     places = anchored(path % cycles, cycles, bar_of_beat[ones])
+    for bar in range(1, len(bars)):
+        places[bar] = 0 if breaks[bar] or not places[bar] else (places[bar - 1] + 1) % cycles[bar]
     counts = counts_from_bars(passage.positions, passage.meters, places[bar_of_beat])
     restarted = (places == 0) & ((np.roll(places, 1) + 1) % np.roll(cycles, 1) > 0)
-    opening = ((path == 0) & (places == 0)) | restarted
+    opening = restarted | _moved_to_ones(path == 0, places)
     opening[: first_whole_bar + 1] = False
     opening[first_whole_bar] = True
     return replace(passage, counts=counts, section_starts=bars[opening])
+
+
+def _moved_to_ones(opening: Bools, places: Ints) -> Bools:
+    """Where a hint has shifted the count, each section starts with the count that it fell in."""
+    moved = np.zeros(len(opening), bool)
+    moved[np.maximum(np.flatnonzero(opening) - places[opening], 0)] = True
+    return moved
 
 
 def _count_evidence(song: Song, passage: Passage, bars: Ints) -> Floats:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from musicality.arrays import Floats, Ints, runs_of
+from musicality.network.beat_network import LEVELS
 from musicality.postprocess.passage import Passage, Song
 from musicality.postprocess.tempo import agreement
 from musicality.rhythm import Doubt, Hints
@@ -20,6 +21,7 @@ _FEWEST_BEATS = 8
 _SLIP = 0.14  # In the log of an interval, against its neighbours.
 _FAINT = 0.2  # A height of the beat curve.
 _RIVAL_LEVEL_SHARE = 0.2
+_RIVAL_PHASE_SHARE = 0.33
 _BAR_MARGIN = 0.4  # Log odds for each beat: a lead under this is within the networks' error.
 _HELD = 0.3  # A stretch that a clear grid or phase runs through is seldom wrong.
 _LIGHTEST_SECONDS = 1.0
@@ -54,8 +56,12 @@ def _trust(song: Song, passage: Passage) -> float:
     trust = np.sqrt(max(0, on - off))
     if (tempo := song.activations.tempo) is not None:
         trust *= agreement(tempo, beats, song.activations.fps)[heard].mean() ** 0.2
+    if passage.opinion:
+        trust *= 1 - passage.opinion.level[heard, LEVELS.index("off-beat")].mean()
     if passage.bar_evidence is not None:
-        lead = -passage.bar_evidence[heard].mean(axis=0).max()
+        gains = passage.bar_evidence[heard]
+        parts = np.array_split(gains, max(1, len(gains) // (2 * _WINDOW_BEATS)))
+        lead = -(gains.mean(axis=0).max() + max(part.mean(axis=0).max() for part in parts)) / 2
         trust *= 0.4 + 0.6 * np.tanh(max(0, lead) / (4 * _BAR_MARGIN))
     stumbles = len(_slips(passage)) + len(_odd_bars(passage))
     return float(np.clip(trust * (0.55 + 0.45 * 0.5**stumbles), 0, 1))
@@ -85,10 +91,12 @@ def _phases(song: Song, passage: Passage) -> Iterator[Weighed]:
         return
     others = _off_beats(passage.beats)
     on, off = song.heights(passage.beats), song.heights(others)
-    for run in _runs(off - 0.5 * on - _FAINT / 2):
-        share = off[run].mean() / (on[run].mean() + off[run].mean())
-        hints = Hints(beats=[round(others[run[off[run].argmax()]], 3)])
-        yield _weighed(passage, run, share, "phase", hints)
+    chance = off / (on + off + _FAINT)
+    if passage.opinion:
+        chance = np.maximum(chance, passage.opinion.level[:, LEVELS.index("off-beat")] / 2)
+    for run in _runs((chance - _RIVAL_PHASE_SHARE) * passage.heard):
+        hints = Hints(beats=[round(others[run[chance[run].argmax()]], 3)])
+        yield _weighed(passage, run, chance[run].mean(), "phase", hints)
 
 
 def _tempi(song: Song, passage: Passage) -> Iterator[Weighed]:

@@ -3,17 +3,18 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from musicality.arrays import Bools, Floats, runs_of
 from musicality.network.beat_network import LEVELS
 from musicality.network.heads import POOLING
-from musicality.postprocess.beats import beat_evidence, find_beats
+from musicality.postprocess.beats import RANGE_SLACK_BPM, beat_evidence
 from musicality.postprocess.passage import Song
 from musicality.postprocess.tempo import agreement
-from musicality.rhythm.tempo import fit_tempo
+from musicality.rhythm.tempo import fit_tempo, nearest_beats
 
-_SIDE_BEATS = 4
+_BLOCK_BEATS = 4
+_FEWEST_BEATS = 8
+_SONG_SECONDS = 240  # Further apart, two levels may belong to two songs of a mix.
 _OCTAVE_WIDTH = 0.12  # Octaves: a jump within 9% of double or half is a change of level.
 _CERTAIN, _UNHEARD = 0.75, 0.05  # Heights of the beat curve.
 _CLEAR_RATIO = 4
@@ -41,33 +42,34 @@ _READINGS = (
 )
 
 
-def at_one_level(song: Song, span: slice, beats: Floats) -> Floats:
-    """Tracked again if the tempo halves or doubles at a stroke, at the level that lasts longer."""
-    if len(beats) <= 2 * _SIDE_BEATS:
-        return beats
-    octaves = np.log2(intervals := np.diff(beats))
-    sides = np.median(sliding_window_view(octaves, _SIDE_BEATS), axis=1)
-    change = np.pad(sides[_SIDE_BEATS:] - sides[:-_SIDE_BEATS], (_SIDE_BEATS, _SIDE_BEATS - 1))
-    jumps = np.sign(change) * (np.abs(np.abs(change) - 1) < _OCTAVE_WIDTH)
-    if not jumps.any():
-        return beats
-    levels = np.cumsum(jumps * (np.diff(jumps, prepend=0) != 0)).astype(np.int64)
-    levels -= levels.min()
-    usual = np.bincount(levels, intervals).argmax()
+def one_level_guide(song: Song, beats: Floats) -> Floats | None:
+    """If the tempo halves or doubles at a stroke, a guide to the level that lasts longest."""
+    if (size := (len(beats) - 1) // _BLOCK_BEATS) < 3:
+        return None
+    intervals = np.diff(beats)[: size * _BLOCK_BEATS].reshape(size, -1)
+    lengths, times = np.median(intervals, axis=1), beats[_BLOCK_BEATS // 2 :: _BLOCK_BEATS][:size]
+    octaves = np.log2(lengths)
+    jumps = times[1:-1][np.abs(np.abs(octaves[2:] - octaves[:-2]) - 1) < _OCTAVE_WIDTH]
+    if not len(jumps):
+        return None
+    usual, levels = octaves.copy(), np.array([0, -1, 1])
+    for block in np.flatnonzero(np.abs(jumps[nearest_beats(jumps, times)] - times) < _SONG_SECONDS):
+        near = slice(*np.searchsorted(times, times[block] + np.array([-1, 1]) * _SONG_SECONDS))
+        at_level = np.abs(octaves[near] - octaves[block] - levels[:, None]) < _OCTAVE_WIDTH
+        usual[block] += levels[(at_level @ lengths[near]).argmax()]
     steps = np.arange(-(-len(song.activations.beat) // POOLING)) * POOLING / song.activations.fps
-    guide = 60 / 2 ** np.interp(steps, beats[:-1], octaves - levels + usual)
-    return find_beats(song, span, guide)
+    return 60 / 2 ** usual[nearest_beats(times, steps)]
 
 
-def best_reading(song: Song, beats: Floats) -> Reading:
+def best_reading(song: Song, beats: Floats, bpm_range: tuple[float, float]) -> Reading:
     """Of these beats, their off-beats, and half and double their tempo, within the range."""
-    bpm, (low, high) = fit_tempo(beats), song.bpm_range
-    if bpm is None or len(beats) < 2 * _SIDE_BEATS:
+    bpm, (low, high) = fit_tempo(beats), bpm_range
+    if bpm is None or len(beats) < _FEWEST_BEATS:
         return Reading()
     scores = {
         reading: frame_score(song, reading.of(beats)) / np.ptp(beats)
         for reading in _READINGS
-        if reading.step == 1 or low <= bpm / reading.step <= high
+        if low - RANGE_SLACK_BPM <= bpm / reading.step <= high + RANGE_SLACK_BPM
     }
     ranked = sorted(scores, key=lambda reading: -scores[reading])
     rivals = [r for r in ranked[:2] if scores[r] > scores[ranked[0]] - _HOPELESS]
@@ -76,7 +78,7 @@ def best_reading(song: Song, beats: Floats) -> Reading:
             if opinion := song.opinion(reading.of(beats)):
                 right = opinion.level[:, LEVELS.index("right")]
                 scores[reading] += weight * np.log(right + _LEVEL_FLOOR).mean()
-    return max(rivals, key=lambda reading: scores[reading])
+    return max(rivals, key=lambda reading: scores[reading], default=Reading())
 
 
 def off_beat_parts(song: Song, beats: Floats, heard: Bools) -> Bools:
@@ -86,7 +88,7 @@ def off_beat_parts(song: Song, beats: Floats, heard: Bools) -> Bools:
     so the beat itself must be quite unheard, for long, and up to one end of the grid.
     """
     flipped = np.zeros(len(beats), bool)
-    if len(beats) < 2 * _SIDE_BEATS:
+    if len(beats) < _FEWEST_BEATS:
         return flipped
     on, off = song.heights(beats), song.heights(beats + (beats[1] - beats[0]) / 2)
     middles = [gap[len(gap) // 2] for gap in runs_of(~heard)]

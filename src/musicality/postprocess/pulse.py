@@ -8,9 +8,9 @@ import numpy as np
 from musicality.arrays import Bools, Floats
 from musicality.errors import warn
 from musicality.postprocess.anchors import grid_through_hints, moved_to_hints
-from musicality.postprocess.beats import find_beats
+from musicality.postprocess.beats import RANGE_SLACK_BPM, find_beats
 from musicality.postprocess.grids import Stretch, find_stretches, grow_grids, on_grid
-from musicality.postprocess.levels import at_one_level, best_reading, off_beat_parts
+from musicality.postprocess.levels import best_reading, off_beat_parts, one_level_guide
 from musicality.postprocess.passage import Passage, Song
 from musicality.postprocess.presence import sounding, sounds_at_start
 from musicality.rhythm.grids import Grid, at_round_tempo
@@ -20,7 +20,7 @@ _START_SECONDS = 0.02  # A beat heard this far before the file starts is on its 
 _NEAREST_BEATS = 0.6  # Where two tempi meet, beats closer than this share of a period are one.
 _COMB_WIDTH = 0.04  # Either side of the tracked tempo.
 _STEADY_SHARE = 0.7
-_RANGE_SLACK_BPM = 0.05
+_SAME_LEVEL = 1.4  # A ratio of tempi.
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,11 @@ class _Run:
 
 
 def find_passages(song: Song) -> list[Passage]:
-    tracked = [(span, find_beats(song, span)) for span in song.spans]
-    tracked = [(span, beats) for span, beats in tracked if len(beats)]
-    if not tracked:
+    beats = _tracked(song)
+    if song.settings.level_weight and (guide := one_level_guide(song, beats)) is not None:
+        beats = _tracked(song, guide)
+    if not len(beats):
         return []
-    beats = np.concatenate([beats for _, beats in tracked])
     clarity = song.heights(beats) ** 2
     if song.hints.exact_bpm or (song.hints.steady and len(beats) > 1):
         grid = grid_through_hints(_one_grid(song, beats, clarity), song.hints)
@@ -47,26 +47,28 @@ def find_passages(song: Song) -> list[Passage]:
     return _joined(song, [run for run in runs if len(run.beats)])
 
 
+def _tracked(song: Song, guide: Floats | None = None) -> Floats:
+    return np.concatenate([np.zeros(0), *(find_beats(song, span, guide) for span in song.spans)])
+
+
 def _runs(song: Song, stretch: Stretch, beats: Floats) -> list[_Run]:
     """The final beats from halfway before a stretch to halfway after it."""
     halfway = np.concatenate([[-np.inf], (beats[1:] + beats[:-1]) / 2, [np.inf]])
     start, end = halfway[[stretch.first, stretch.stop]]
     own, fps = beats[stretch.first : stretch.stop], song.activations.fps
+    # A part of a song keeps the level that it was tracked at, which is that of the other parts.
+    whole = len(own) == len(beats)
     if stretch.grid is not None:
-        grid = _as_heard(song, stretch.grid, own)
         low, high = song.bpm_range
-        if low - _RANGE_SLACK_BPM <= grid.bpm <= high + _RANGE_SLACK_BPM:
+        if not whole and (bpm := fit_tempo(own)):
+            low, high = max(low, bpm / _SAME_LEVEL), min(high, bpm * _SAME_LEVEL)
+        grid = _as_heard(song, stretch.grid, own, (low, high))
+        if low - RANGE_SLACK_BPM <= grid.bpm <= high + RANGE_SLACK_BPM:
             return _in_phase(song, grid, start, end)
-    runs = []
-    for span in song.spans:
-        played = own[(own >= span.start / fps) & (own <= span.stop / fps)]
-        if song.settings.level_weight:
-            played = at_one_level(song, span, played)
-            played = played[(played >= start) & (played < end)]
-            played = best_reading(song, played).of(played) if len(played) else played
-        if len(played):
-            runs.append(_Run(played, np.ones(len(played), bool), exact=False))
-    return runs
+    pieces = np.split(own, np.searchsorted(own, [span.start / fps for span in song.spans[1:]]))
+    if whole and len(pieces) == 1 and song.settings.level_weight:
+        pieces = [best_reading(song, own, song.bpm_range).of(own)]
+    return [_Run(piece, np.ones(len(piece), bool), exact=False) for piece in pieces]
 
 
 def _in_phase(song: Song, grid: Grid, start: float, end: float) -> list[_Run]:
@@ -82,11 +84,11 @@ def _in_phase(song: Song, grid: Grid, start: float, end: float) -> list[_Run]:
     return [_laid(song, grids[off], *edge) for off, edge in parts]
 
 
-def _as_heard(song: Song, grid: Grid, tracked: Floats) -> Grid:
+def _as_heard(song: Song, grid: Grid, tracked: Floats, bpm_range: tuple[float, float]) -> Grid:
     """The grid at its best level and phase, and at a round tempo if that fits."""
     errors, on = on_grid(grid, tracked)
     even = grid.between(tracked[0] - grid.period / 2, tracked[-1] + grid.period / 2)
-    reading = best_reading(song, even)
+    reading = best_reading(song, even, bpm_range)
     grid = Grid(even[0] + reading.phase * grid.period, reading.step * grid.period)
     return at_round_tempo(grid, tracked[on], errors[on]) if on.sum() > 1 else grid
 
@@ -99,7 +101,7 @@ def _one_grid(song: Song, beats: Floats, clarity: Floats) -> Grid:
     grown = grow_grids(beats, clarity, song.settings)
     grid = grown[0].grid if grown and grown[0].support > _STEADY_SHARE * clarity.sum() else None
     if grid is not None:
-        grid = _as_heard(song, grid, beats)
+        grid = _as_heard(song, grid, beats, (low, high))
     if grid is None or not low <= grid.bpm <= high:
         bpm = np.clip(grid.bpm if grid else fit_tempo(beats) or low, low, high)
         low, high = max(low, bpm * (1 - _COMB_WIDTH)), min(high, bpm * (1 + _COMB_WIDTH))

@@ -6,12 +6,15 @@ from dataclasses import fields, replace
 from statistics import fmean
 
 from musicality.evaluation.scores import score_track
-from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.tuning.cache import Case
 
-_METRICS = ("beat_f", "cmlt", "amlt", "downbeat_f", "position_acc", "count_acc")
-_PROBABILITIES = ("beat_threshold", "presence_threshold")
+SEARCHED = tuple(f.name for f in fields(DecoderSettings) if f.name != "beat_threshold")
+"""That one is for curves with no tempo output, and every model has one."""
+
+_METRICS = ("beat_f", "cmlt", "amlt", "downbeat_f", "position_acc", "count_acc", "boundary_f")
+_PROBABILITIES = ("presence_threshold",)
+_FROM_ZERO = 0.5  # Where a weight that is switched off is first tried.
 _STEP = 1.6
 _MAX_MOVES = 4
 _SMALLEST_GAIN = 0.001  # Less is chance, and following it fits the tracks and not the music.
@@ -21,7 +24,7 @@ def mean_scores(cases: Sequence[Case], settings: DecoderSettings) -> dict[str, f
     """ "left_empty" is the share of tracks annotated as having no beat that are given none."""
     scores = defaultdict(list)
     for case in cases:
-        estimate = decode(case.activations(), settings)
+        estimate = case.decoded(settings)
         track = score_track(case.reference, estimate)
         for name in _METRICS:
             if track[name] is not None:
@@ -40,11 +43,11 @@ def search(
         return fmean(mean_scores(cases, settings).values() or [0])
 
     best, best_score = start, objective(start)
-    for setting in fields(start):
+    for name in SEARCHED:
         for factor in (_STEP, 1 / _STEP):
             unmoved = best
             for _ in range(_MAX_MOVES):
-                trial = _scaled(best, setting.name, factor)
+                trial = _scaled(best, name, factor)
                 if (score := objective(trial)) < best_score + _SMALLEST_GAIN:
                     break
                 best, best_score = trial, score
@@ -57,4 +60,5 @@ def search(
 def _scaled(settings: DecoderSettings, name: str, factor: float) -> DecoderSettings:
     old = getattr(settings, name)
     new = old * factor / (1 - old + old * factor) if name in _PROBABILITIES else old * factor
+    new = new or _FROM_ZERO * factor
     return replace(settings, **{name: round(new, 3)})
