@@ -31,7 +31,7 @@ from musicality.postprocess import decoder
 RATE = 44_100
 SONG_SECONDS = 240
 TURNS = 5
-LIBRARY_SONGS = 20
+LIBRARY_SONGS = 16
 PARTS = ("warm", "shares", "cold", "cores", "long", "library", "install")
 LIBROSA_JOB = (
     "import sys, librosa; y, sr = librosa.load(sys.argv[1]); librosa.beat.beat_track(y=y, sr=sr)"
@@ -109,7 +109,8 @@ def compare_warm(song: Path) -> None:
     ours, theirs, limit = (SONG_SECONDS / seconds for seconds in spent.values())
     print(
         f"Warm, {song.stem}, audio s per CPU s: {ours:.0f}; librosa {theirs:.0f}; "
-        f"ratio {ours / theirs:.2f}. FFmpeg alone: {limit:.0f}; ratio {limit / theirs:.2f}"
+        f"ratio {ours / theirs:.2f}. FFmpeg alone: {limit:.0f}; ratio {limit / theirs:.2f}; "
+        f"{ours / limit:.0%} of our time"
     )
 
 
@@ -176,7 +177,7 @@ def compare_cores(song: Path) -> None:
 
 def measure_long(songs: list[Path]) -> None:
     mix = songs[0].with_name("mix.mp3")
-    for hours in (1, 2, 3):
+    for hours in (1, 3):
         with mix.open("wb") as file:
             for number in range(hours * 3600 // SONG_SECONDS):
                 file.write(songs[number % len(songs)].read_bytes())

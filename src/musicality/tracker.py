@@ -24,7 +24,7 @@ from musicality.rhythm import Hints, Rhythm
 Progress = Callable[[float], object]
 """Is told the share of the audio that has been heard, from 0 to 1. Returning `False` cancels."""
 
-_BLOCKS_AHEAD = 32  # About a minute and a half: the network takes its input in long chunks.
+_BLOCKS_AHEAD = 16  # About a minute and a half: the network takes its input in long chunks.
 
 
 class Tracker:

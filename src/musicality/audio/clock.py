@@ -86,14 +86,22 @@ class Playback:
                 if skips_bytes and position > end > 0:
                     lost_bytes += position - end
                 self.position, end = position, position + size
+            if (
+                len(frames) == 1
+                and size <= _LONGEST_BARE_FRAME_BYTES
+                and not (lost_bytes or lost_frames)
+            ):
+                recent_sizes.append(size)  # Nearly every packet, so this way is kept short.
+                frame = frames[0]
+                self.seconds += frame.samples / frame.sample_rate
+                yield 0.0, frame
+                continue
             if size and (not frames or size > _LONGEST_BARE_FRAME_BYTES):
                 if bare.is_frame(packet):
                     lost_frames += self._has_failed
                 elif not bare.is_tag(packet):
                     lost_bytes += size
                     lost_frames -= len(frames)
-            elif size:
-                recent_sizes.append(size)
             self._has_failed = False
             for frame in frames:
                 silence = 0.0

@@ -15,7 +15,7 @@ from musicality.errors import InvalidValueError
 SAMPLE_RATE = 22_050
 MAX_HOURS = 12
 TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
-BLOCK_SAMPLES = 1 << 17
+BLOCK_SAMPLES = 1 << 18
 _RATES = range(1_000, 768_001)
 
 Block = tuple[Floats, int]
