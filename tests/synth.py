@@ -83,6 +83,13 @@ def encode(path, samples, rate, codec, layout="mono", with_video=False):
     return path
 
 
+def pitch_of(samples, low, high):
+    """The strongest frequency between `low` and `high`, in Hz."""
+    spectrum = np.abs(np.fft.rfft(samples * np.hanning(len(samples)), 1 << 21))
+    hertz = np.fft.rfftfreq(1 << 21, 1 / RATE)
+    return hertz[np.argmax(spectrum * (hertz > low) * (hertz < high))]
+
+
 def curve(times, seconds, fps=50, height=1.0):
     frames = np.arange(round(seconds * fps))[:, None]
     bumps = np.exp(-0.5 * ((frames - np.asarray(times) * fps) / 1.5) ** 2)

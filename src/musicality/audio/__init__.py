@@ -9,6 +9,7 @@ from musicality.audio.samples import (
     as_floats,
     split_samples,
     to_mono,
+    uniform,
 )
 from musicality.audio.source import AudioFile, is_audio_file, open_container
 
@@ -26,6 +27,7 @@ __all__ = [
     "read_mono",
     "split_samples",
     "to_mono",
+    "uniform",
     "write_audio",
 ]
 

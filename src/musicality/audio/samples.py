@@ -54,6 +54,19 @@ def to_mono(blocks: Iterable[Block], sample_rate: int = SAMPLE_RATE) -> Iterator
         yield from resampler.finish()
 
 
+def uniform(blocks: Iterable[Block]) -> Iterator[Block]:
+    """Blocks with the rate and channels of the first; in mono if it has more than two."""
+    channels = rate = 0
+    for samples, block_rate in blocks:
+        if not rate:
+            channels, rate = 2 if len(samples) == 2 else 1, block_rate
+        if (len(samples), block_rate) == (channels, rate):
+            yield samples, rate
+        else:
+            for mono in to_mono([(samples, block_rate)], rate):
+                yield np.tile(mono, (channels, 1)), rate
+
+
 def as_floats(samples: NDArray[Any]) -> Floats:
     """Float32 samples; integers are scaled to the range from -1 to 1."""
     floats = np.ascontiguousarray(samples, dtype=np.float32)

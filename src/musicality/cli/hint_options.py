@@ -1,6 +1,7 @@
 """The flags through which a user says what they know about the music."""
 
 import functools
+import inspect
 import re
 from collections.abc import Callable
 from dataclasses import fields
@@ -90,6 +91,8 @@ def hint_options(command: Command) -> Command:
             raise click.UsageError(str(error)) from error
         return command(*args, **kwargs, hints=hints)
 
-    for option in reversed(_OPTIONS):
+    # `straighten` has a --bpm of its own, for the tempo of its result.
+    has_bpm = "target_bpm" in inspect.signature(command).parameters
+    for option in reversed(_OPTIONS[has_bpm:]):
         option(with_hints)
     return with_hints

@@ -133,6 +133,7 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
         "final-cut": Format(".fcpxml", "final_cut.write", **_VIDEO),
         "click-wav": Format(".click.wav", "clicks.wav", **_CLICKS),
         "click-mp3": Format(".click.mp3", "clicks.mp3", **_CLICKS),
+        "sheet": Format(".html", "count_sheet.write", uses_audio=True, carries_counts=True),
         "png": Format(
             ".png",
             "picture.write",

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from musicality.arrays import Bools, Floats
-from musicality.audio import Block, decode_file, to_mono, write_audio
+from musicality.audio import Block, decode_file, uniform, write_audio
 from musicality.files import replacing
 from musicality.formats.faults import UnwritableError
 from musicality.formats.options import WriteOptions
@@ -38,7 +38,7 @@ def write_file(rhythm: Rhythm, path: Path, options: WriteOptions) -> None:
     tags, _ = read_header(options.audio)
     write_audio(
         path,
-        _mixed(_uniform(decode_file(options.audio)), rhythm.beats, accents),
+        _mixed(uniform(decode_file(options.audio)), rhythm.beats, accents),
         tags={key: text for key, text in tags.items() if not _OF_THE_ENCODING.match(key)},
     )
     if path.suffix.lower() == ".mp3" and path.is_file() and (cover := read_cover(options.audio)):
@@ -62,19 +62,6 @@ def _content(rhythm: Rhythm, name: str, options: WriteOptions) -> bytes:
         return Path(folder, name).read_bytes()
 
 
-def _uniform(blocks: Iterable[Block]) -> Iterator[Block]:
-    """Blocks with the rate and channels of the first; in mono if it has more than two."""
-    channels = rate = 0
-    for samples, block_rate in blocks:
-        if not rate:
-            channels, rate = 2 if len(samples) == 2 else 1, block_rate
-        if (len(samples), block_rate) == (channels, rate):
-            yield samples, rate
-        else:
-            for mono in to_mono([(samples, block_rate)], rate):
-                yield np.tile(mono, (channels, 1)), rate
-
-
 def _mixed(blocks: Iterable[Block], beats: Floats, accents: Bools) -> Iterator[Block]:
     position = 0
     for samples, rate in blocks:
@@ -82,7 +69,7 @@ def _mixed(blocks: Iterable[Block], beats: Floats, accents: Bools) -> Iterator[B
         window = np.array([position, position + length]) / rate - [_CLICK_SECONDS, 0]
         for index in range(*np.searchsorted(beats, window)):
             start = round(beats[index] * rate) - position
-            heard = _click(rate, bool(accents[index]))[max(0, -start) : length - start]
+            heard = click_sound(rate, bool(accents[index]))[max(0, -start) : length - start]
             mix[:, max(0, start) : max(0, start) + len(heard)] += heard
         position += length
         yield mix, rate
@@ -91,7 +78,7 @@ def _mixed(blocks: Iterable[Block], beats: Floats, accents: Bools) -> Iterator[B
 
 
 @cache
-def _click(rate: int, accented: bool) -> Floats:
+def click_sound(rate: int, accented: bool) -> Floats:
     gain, hertz = (_ACCENT_GAIN, _ACCENT_HZ) if accented else (_PLAIN_GAIN, _PLAIN_HZ)
     time = np.arange(round(_CLICK_SECONDS * rate)) / rate
     envelope = (1 - time / _CLICK_SECONDS) ** 2

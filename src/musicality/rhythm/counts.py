@@ -23,6 +23,11 @@ def counts_from_bars(positions: Ints, meters: ArrayLike, bars_before: ArrayLike)
     return np.asarray(bars_before) % bars_in_count(meters) * meters + positions
 
 
+def eights_of(counts: Ints) -> Ints:
+    """For each beat, the number of its count, from 1. A pickup before the first 1 is in count 0."""
+    return np.cumsum((counts == 1) | (np.diff(counts, prepend=0) < 0))
+
+
 def positions_from_counts(counts: Ints) -> Ints:
     """Bar positions implied by counts: bars of 4 under an 8, of 3 under a 6, of 5 under a 5.
 

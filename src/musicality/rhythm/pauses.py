@@ -34,6 +34,14 @@ def beats_spanned(beats: Floats) -> Ints:
     return np.where(pauses(beats), held, 1).astype(np.int64)
 
 
+def beat_ends(beats: Floats) -> Floats:
+    """Where each beat gives way to the next. Before a pause, or last, it has the usual length."""
+    if len(beats) < 2:
+        return beats + 0.5
+    usual = local_periods(beats)
+    return np.append(np.where(pauses(beats), beats[:-1] + usual, beats[1:]), beats[-1] + usual[-1])
+
+
 def restarts(beats: Floats) -> Bools:
     """For each interval, whether the numbering may start afresh after it."""
     return relative_intervals(beats) > RESTART_BEATS

@@ -1,0 +1,70 @@
+"""`musicality practice`"""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from musicality.audio import write_audio
+from musicality.cli.hint_options import hint_options
+from musicality.cli.song_options import AUDIO, beats_option, check_outputs, model_option, rhythm_of
+from musicality.errors import MusicalityError
+from musicality.playback import practice as drills
+from musicality.playback.sound import Sound
+
+
+def _counts(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int, ...]:
+    if named := drills.PATTERNS.get(text.strip().lower()):
+        return named
+    counts = tuple(map(int, re.findall("[0-9]{1,3}", text)))
+    if not re.fullmatch(r"[0-9,; ]+", text) or not 0 < min(counts, default=0) <= max(counts) <= 16:
+        raise click.BadParameter(f"must be {', '.join(drills.PATTERNS)}, or counts such as 1,3,5")
+    return counts
+
+
+def _speed(ctx: click.Context, param: click.Parameter, text: str) -> float:
+    match = re.fullmatch(r"([0-9]*\.?[0-9]+)(%?)", text.strip().replace(",", "."))
+    if not match or not 0.25 <= (speed := float(match[1]) / (100 if match[2] else 1)) <= 2:
+        raise click.BadParameter("must be from 0.25 to 2, or from 25% to 200%")
+    return speed
+
+
+@click.command()
+@click.argument("song", type=AUDIO)
+@click.argument("output", type=AUDIO, required=False)
+@click.option("--speed", default="1", callback=_speed, metavar="N", help="Such as 0.8 or 80%.")
+@click.option("--cue", type=click.Choice(drills.CUES), default="voice", show_default=True)
+@click.option(
+    "--pattern",
+    "counts",
+    default="every",
+    show_default=True,
+    callback=_counts,
+    help="The counts to cue: every, salsa (1 2 3, 5 6 7), one, or a list such as 1,3,5.",
+)
+@click.option("--count-in/--no-count-in", default=True, help='"5, 6, 7, 8" before each repeat.')
+@click.option("--section", metavar="NAME", help="Only this: B, B2 for the second B, or a number.")
+@click.option("--eights", metavar="RANGE", help="Only these rows of the count sheet: 5-8.")
+@click.option("--repeat", "repeats", type=click.IntRange(1, 100), default=1, metavar="N")
+@beats_option
+@model_option
+@hint_options
+def practice(
+    song: Path, output: Path | None, section: str | None, eights: str | None, **options: Any
+) -> None:
+    """Write a practice track: counted aloud, counted in, and slower at the same pitch.
+
+    OUTPUT is a WAV, FLAC or MP3 file, by default NAME.practice.mp3 in this folder.
+    """
+    if section and eights:
+        raise click.UsageError("give --section or --eights, not both")
+    check_outputs([output := output or Path(f"{song.stem}.practice.mp3")], [song])
+    rhythm = rhythm_of(song, *map(options.pop, ("beats_file", "model", "hints", "meters")))
+    if not rhythm.counts.any():
+        raise MusicalityError(f"{song}: its beats have no counts; track it, or give --count-one")
+    part = drills.section_beats(rhythm, section) if section else None
+    part = drills.eights_beats(rhythm, eights) if eights else part
+    drill = drills.Drill(**options)
+    write_audio(output, drills.practice_track(Sound.read(song), rhythm, drill, part))
+    click.echo(f"Wrote {output}, at {drill.speed * (rhythm.tempo or 0):.0f} BPM.", err=True)

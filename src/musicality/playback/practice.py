@@ -1,0 +1,121 @@
+"""A practice track: part of a song, slowed, counted in, counted aloud and repeated."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from musicality.arrays import Floats
+from musicality.audio import Block
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.formats.clicks import click_sound
+from musicality.playback.sound import Sound
+from musicality.playback.stretch import stretch
+from musicality.playback.voice import HIGHEST_COUNT, STRESS_SECONDS, spoken
+from musicality.rhythm import Rhythm
+from musicality.rhythm.counts import count_length, eights_of
+from musicality.rhythm.pauses import beat_ends
+from musicality.rhythm.tempo import nearest_beats
+
+PATTERNS = {"every": tuple(range(1, 17)), "salsa": (1, 2, 3, 5, 6, 7), "one": (1,)}
+CUES = ("voice", "clicks", "none")
+
+_SONG_GAIN, _VOICE_GAIN = 0.55, 0.45  # They add up to full scale.
+_FADE_SECONDS = 0.004
+
+
+@dataclass(frozen=True, kw_only=True)
+class Drill:
+    speed: float = 1.0
+    cue: str = "voice"
+    counts: tuple[int, ...] = PATTERNS["every"]
+    """Those that are spoken or clicked."""
+    count_in: bool = True
+    repeats: int = 1
+
+
+def section_beats(rhythm: Rhythm, name: str) -> slice:
+    """The beats of a section: `B` is the first with that label, `B2` the second, `3` the third."""
+    wanted, seen, names = name.strip().casefold(), list[str](), []
+    for number, section in enumerate(rhythm.sections, 1):
+        seen.append(label := section.label.casefold())
+        names.append((label, f"{label}{seen.count(label)}", str(number)))
+    for kind in range(3):
+        for section, own in zip(rhythm.sections, names, strict=True):
+            if own[kind] == wanted:
+                edges = np.append(rhythm.beats, beat_ends(rhythm.beats)[-1])
+                first, stop = nearest_beats(edges, [section.start, section.end])
+                if first < stop:
+                    return slice(first, stop)
+    listed = ", ".join(section.label for section in rhythm.sections) or "none"
+    raise MusicalityError(f"no section with beats is called '{name}'; the song has {listed}")
+
+
+def eights_beats(rhythm: Rhythm, text: str) -> slice:
+    """The beats of `5` or `5-8`, with eights numbered as on the count sheet."""
+    if not (match := re.fullmatch(r"\s*(\d{1,6})(?:\s*[-\u2013]\s*(\d{1,6}))?\s*", text)):
+        raise InvalidValueError(f"eights must be a number or a range such as 5-8, not '{text}'")
+    first, last, numbers = int(match[1]), int(match[2] or match[1]), eights_of(rhythm.counts)
+    if not 1 <= first <= last <= numbers[-1]:
+        raise MusicalityError(f"there are no eights {text}; the song has 1-{numbers[-1]}")
+    return slice(*np.searchsorted(numbers, [first, last + 1]))
+
+
+def practice_track(
+    sound: Sound, rhythm: Rhythm, drill: Drill, part: slice | None = None
+) -> Iterator[Block]:
+    """`part` chooses beats, and is the whole song by default."""
+    beats, counts = rhythm.beats[part or slice(None)], rhythm.counts[part or slice(None)]
+    ends = beat_ends(rhythm.beats)[part or slice(None)]
+    start, end = (beats[0], ends[-1]) if part else (0.0, sound.seconds)
+    music = _music(sound, start, end, drill.speed)
+    times, lengths = (beats - start) / drill.speed, (ends - beats) / drill.speed
+    cued = np.isin(counts, drill.counts) & (drill.cue != "none")
+    lead = 0.0
+    if drill.count_in:
+        # The count-in leads to the first 1, and takes the place of any counts before it.
+        one = int(np.argmax(counts == 1))
+        cycle = max(int(count_length(rhythm.meter or 4)), 2)
+        steps = np.arange(-min(4, -(-cycle // 2)), 0)
+        period = float(np.median(lengths[one : one + 4]))
+        lead = max(0, STRESS_SECONDS - times[one] - steps[0] * period)
+        times = np.append(times[one] + steps * period, times[one:])
+        counts = np.append((counts[one] + steps - 1) % cycle + 1, counts[one:])
+        lengths = np.append(np.full(len(steps), period), lengths[one:])
+        cued = np.append(np.ones(len(steps), bool), cued[one:])
+    gain = 1 if drill.cue == "none" and not drill.count_in else _SONG_GAIN
+    once = np.pad(music * np.float32(gain), ((0, 0), (round(lead * sound.rate), 0)))
+    early = np.zeros_like(once[:, : sound.rate])
+    for time, count, room in zip(times[cued], counts[cued], lengths[cued], strict=True):
+        cue, stress = _cue(int(count), sound.rate, round(room, 2), drill.cue)
+        first = round((lead + time - stress) * sound.rate)
+        _add(once, cue, first)
+        _add(early, cue, first + early.shape[1])
+    for repeat in range(drill.repeats, 0, -1):
+        yield once[:, : once.shape[1] - early.shape[1]], sound.rate
+        # A word starts before its beat, so the first one begins at the end of the repeat before.
+        yield once[:, -early.shape[1] :] + early * (repeat > 1), sound.rate
+
+
+def _music(sound: Sound, start: float, end: float, speed: float) -> Floats:
+    if speed == 1:
+        music = sound.between(round(start * sound.rate), round(end * sound.rate))
+    else:
+        span = np.array([start, end])
+        music = np.hstack(list(stretch(sound, span, (span - start) / speed)))
+    fade = min(music.shape[1], round(_FADE_SECONDS * sound.rate))
+    music[:, music.shape[1] - fade :] *= np.linspace(1, 0, fade, dtype=np.float32)
+    return music
+
+
+def _cue(count: int, rate: int, room: float, kind: str) -> tuple[Floats, float]:
+    if kind == "clicks" or count > HIGHEST_COUNT:
+        return click_sound(rate, count == 1), 0.0
+    word, stress = spoken(count, rate, room)
+    return word * _VOICE_GAIN, stress
+
+
+def _add(track: Floats, cue: Floats, first: int) -> None:
+    heard = cue[max(0, -first) : max(0, track.shape[1] - first)]
+    track[:, max(0, first) : max(0, first) + len(heard)] += heard

@@ -1,0 +1,90 @@
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from synth import RATE, clicks, hiss, pitch_of, place, rhythm_of, silence, tone
+
+from musicality.audio import write_audio
+from musicality.cli import main
+from musicality.demo import play
+from musicality.formats import write_beats
+from musicality.playback.sound import Sound
+from musicality.playback.stretch import stretch
+
+RAMP = rhythm_of([4] * 12, np.linspace(100, 130, 48), start=0.7)
+
+
+def run(*arguments):
+    return CliRunner().invoke(main, list(map(str, arguments)))
+
+
+def saved(path, samples, rate=RATE):
+    write_audio(path, [(np.atleast_2d(samples), rate)], bits=24)
+    return path
+
+
+def hits(samples, rate=RATE):
+    """Each time that the level rises past a tenth of the loudest, having been under that."""
+    level = np.convolve(samples**2, np.ones(rate // 500), "same") ** 0.5
+    loud = np.flatnonzero(level > 0.1 * level.max())
+    return loud[np.diff(loud, prepend=-rate) > rate // 200] / rate
+
+
+def test_a_ramp_is_straightened_onto_its_grid_and_a_stem_follows(tmp_path, tracker):
+    take = saved(tmp_path / "take.wav", play(RAMP, RATE))
+    eighths = np.interp(np.arange(95) / 2, np.arange(48), RAMP.beats)
+    stem = saved(tmp_path / "stem.wav", place(silence(27), eighths, 0.2 * hiss(0.03, 0.006)))
+    outputs = tmp_path / "out.wav", tmp_path / "stem out.flac"
+    assert (
+        run("straighten", take, outputs[0], "--bpm", 120, "--stem", stem, outputs[1]).exit_code == 0
+    )
+    found = tracker(outputs[0])
+    np.testing.assert_allclose(found.beats, 2 + np.arange(48) / 2, atol=0.01)
+    assert found.positions[0] == 1
+    warped = Sound.read(outputs[1]).samples[0]
+    np.testing.assert_allclose(hits(warped), 2 + np.arange(95) / 4, atol=0.01)
+
+
+@pytest.mark.parametrize("speed", [0.5, 0.8, 1.3])
+def test_hits_are_neither_doubled_nor_moved_and_a_held_note_stays_steady(speed):
+    times = 0.3 + 0.31 * np.arange(12)
+    left = clicks(times)
+    right = 0.3 * tone([110, 440], len(left) / RATE, 1e9)
+    sound, span = Sound(np.array([left, right], np.float32), RATE), np.array([0, 4.2])
+    left, right = np.hstack(list(stretch(sound, span, span / speed)))
+    np.testing.assert_allclose(hits(left), times / speed, atol=0.008)
+    assert pitch_of(right, 300, 600) == pytest.approx(440, abs=0.3)
+    levels = right[RATE // 4 :][: 2 * RATE].reshape(20, -1).std(axis=1)
+    np.testing.assert_allclose(levels, 0.15, rtol=0.1)
+
+
+def test_at_normal_speed_the_sound_is_unchanged():
+    samples = np.random.default_rng(0).normal(0, 0.1, (2, 3 * RATE)).astype(np.float32)
+    span = np.array([0.5, 2.5])
+    played = np.hstack(list(stretch(Sound(samples, RATE), span, span)))
+    np.testing.assert_allclose(played, samples[:, RATE // 2 : 5 * RATE // 2], atol=1e-4)
+
+
+def test_loops_join_up_to_the_song_sample_for_sample(tmp_path):
+    rhythm = rhythm_of([4] * 5 + [2] + [4] * 4, 123.4)
+    noise = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 21 * 48_000)).astype(np.float32)
+    song = saved(tmp_path / "song.wav", noise, 48_000)
+    write_beats(rhythm, tmp_path / "song.beats")
+    run("slice", song, "-o", tmp_path / "loops", "--bars", 2, "--beats", tmp_path / "song.beats")
+    files = sorted((tmp_path / "loops").iterdir())
+    assert [file.stem[-7:] for file in files] == ["001-002", "003-004", "007-008", "009-010"]
+    first, stop = np.rint(rhythm.beats[[0, 16]] * 48_000).astype(int)
+    joined = np.hstack([Sound.read(file).samples for file in files[:2]])
+    np.testing.assert_array_equal(joined, Sound.read(song).samples[:, first:stop])
+
+
+def test_a_tracked_loop_is_cut_whole(tmp_path):
+    song = saved(tmp_path / "a.wav", play(rhythm_of([4] * 8, 120, start=0), RATE))
+    assert run("slice", song, "-o", tmp_path / "loops").exit_code == 0
+    assert [Sound.read(file).seconds for file in (tmp_path / "loops").iterdir()] == [8, 8]
+
+
+@pytest.mark.parametrize("command", [["slice", "-o", "loops"], ["straighten", "out.wav"]])
+def test_a_song_with_no_beat_says_so(tmp_path, monkeypatch, command):
+    monkeypatch.chdir(tmp_path)
+    result = run(command[0], saved(tmp_path / "a.wav", silence(5)), *command[1:])
+    assert (result.exit_code, "no beat was heard" in result.stderr) == (1, True)
