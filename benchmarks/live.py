@@ -111,7 +111,7 @@ def main():
     parser.add_argument("--every", metavar="N", type=int, default=4)
     parser.add_argument("--model", type=Path)
     options = parser.parse_args()
-    tracks = [track for track in open_dataset(options.folder) if track.audio and track.annotation]
+    tracks = [t for t in open_dataset(options.folder).tracks if t.audio and t.annotation]
     clips = [(track.audio, read_beats(track.annotation)) for track in tracks]
     generator = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as temporary:
