@@ -1,12 +1,15 @@
 """Counts and sections beside their baselines, and what each cue adds.
 
-    python benchmarks/phrases.py DATASET... [--model FILE] [--cues]
+    python benchmarks/phrases.py DATASET... [--model FILE] [--cues] [--four-bar-phrases PATTERN]
 
 The baseline for counts runs on from the first of our own downbeats, so only the choice of the 1
 differs. That for sections is Laplacian segmentation, and needs librosa and scikit-learn.
+Songs with no counts are left out, unless their names match the pattern: those are taken to be made
+of four-bar phrases from their first bar.
 """
 
 import argparse
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -76,13 +79,21 @@ def main() -> None:
     parser.add_argument("datasets", type=Path, nargs="+")
     parser.add_argument("--model", type=Path)
     parser.add_argument("--cues", action="store_true")
+    parser.add_argument("--four-bar-phrases", default="^$", metavar="PATTERN")
     options = parser.parse_args()
     model = Model(options.model)
     for dataset in options.datasets:
         scores, tracks = defaultdict(list), open_dataset(dataset).tracks
+        on_lines = []
         for track in tracks:
-            truth, samples = track.read(), read_mono(track.audio)
+            truth, regular = track.read(), re.search(options.four_bar_phrases, track.id)
+            if not (regular or truth.counts.any()):
+                continue
+            samples = read_mono(track.audio)
             found = dict(readings(model, samples, options.cues))
+            if regular:
+                truth, starts = from_first_downbeat(truth), found["musicality"].sections[1:]
+                on_lines += [np.abs(truth.downbeats[::4] - s.start).min() < 0.1 for s in starts]
             if truth.sections:
                 found["Laplacian segmentation"] = laplacian(samples)
             for name, rhythm in found.items():
@@ -93,13 +104,17 @@ def main() -> None:
                 scores[name].append(
                     [row[k] if g else None for k, g in zip(COLUMNS, given, strict=True)]
                 )
-        print(f"\n| {len(tracks)} of {dataset} | {' | '.join(COLUMNS)} |\n|{'---|' * 5}")
+        print(
+            f"\n| {len(scores['musicality'])} of {dataset} | {' | '.join(COLUMNS)} |\n|{'---|' * 5}"
+        )
         for name, rows in scores.items():
             known = (
                 [value for value in column if value is not None]
                 for column in zip(*rows, strict=True)
             )
             print(f"| {name} | {' | '.join(f'{np.mean(v):.3f}' if v else '' for v in known)} |")
+        if on_lines:
+            print(f"\n{sum(on_lines)} of {len(on_lines)} section changes are on a four-bar line.")
 
 
 if __name__ == "__main__":

@@ -55,3 +55,5 @@ render held-out/pop909-validation pop909 --seconds 0 --seed 26
 
 into=test
 render held-out/pop909-test pop909 --seconds 0 --seed 27
+render groove band --seconds 0 --seed 27 --count 20
+render club   band --seconds 0 --seed 27 --count 10 --style club

@@ -3,7 +3,8 @@
 import io
 import math
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from musicality.audio import decode_file, to_mono
 from musicality.formats.options import WriteOptions
 from musicality.formats.song import Song, describe_song
 from musicality.network import features
-from musicality.rhythm import Rhythm
+from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.pauses import beats_spanned
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ _MOST_ROWS = 12
 _MOST_LABELS_IN_A_ROW = 130
 _MOST_COLUMNS_IN_A_ROW = 2000
 _BEAT_COLOUR, _ONE_COLOUR = "#0072b2", "#d55e00"
+_SECTION_COLOURS = ("#9ed3f3", "#f5cf80", "#8fd8c2", "#e8b7d3", "#f6f0a0", "#d5d5d5")
 _LOG_POWER_RANGE = 14
 
 
@@ -58,6 +60,7 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
         limits = (row * span, (row + 1) * span)
         _draw_spectrogram(panels[0], spectrogram, features.FPS / pooling, limits)
         _draw_beats(panels[0], rhythm.beats, labels, limits)
+        _draw_sections(panels[0], rhythm.sections, limits)
         if activations:
             _draw_activations(panels[1], activations, limits, legend=row == 0)
             panels[0].tick_params(bottom=False, labelbottom=False)
@@ -128,6 +131,21 @@ def _draw_beats(axes: "Axes", beats: Floats, labels: Ints, limits: tuple[float, 
             axes.text(
                 time, 1.02, text, color=colour, size=9, ha="center", va="bottom", transform=across
             )
+
+
+def _draw_sections(axes: "Axes", sections: Sequence[Section], limits: tuple[float, float]) -> None:
+    """A band along the foot of the spectrogram, in one colour for each label."""
+    names = list(dict.fromkeys(section.label for section in sections))
+    across = axes.get_xaxis_transform()
+    for section in sections:
+        start, end = max(section.start, limits[0]), min(section.end, limits[1])
+        if end - start > 0.01 * (limits[1] - limits[0]):
+            colour = _SECTION_COLOURS[names.index(section.label) % len(_SECTION_COLOURS)]
+            axes.axvspan(start, end, 0, 0.17, facecolor=colour, edgecolor="black", zorder=3)
+            bars = f"{section.bars} bars" if section.bars and start == section.start else ""
+            text = f" {section.label[:30]}  {bars}"
+            style: dict[str, Any] = {"size": 10, "va": "center", "parse_math": False}
+            axes.text(start, 0.08, text, transform=across, zorder=4, clip_on=True, **style)
 
 
 def _draw_activations(

@@ -27,13 +27,12 @@ _NEW_PARTIAL = 2.0  # Times louder than a hop before.
 
 def stretch(sound: Sound, source: Floats, target: Floats) -> Iterator[Floats]:
     """Blocks from `target[0]` to `target[-1]`, with each `source` time moved to its `target`."""
+    start, length = target[0], round((target[-1] - target[0]) * sound.rate)
     size = 2 ** round(np.log2(_WINDOW_SECONDS * sound.rate))
-    hop, length = size // _OVERLAP, round((target[-1] - target[0]) * sound.rate)
+    hop = size // _OVERLAP
     source, target = _with_onsets_held(sound, source, target, size / 2 / sound.rate)
-    times = target[0] + np.arange(1 - _OVERLAP // 2, length // hop + _OVERLAP) * hop / sound.rate
-    # Past its ends the map runs on at normal speed.
-    centres = np.interp(times, target, source) + times - np.clip(times, target[0], target[-1])
-    starts = np.floor(centres * sound.rate + 0.501).astype(np.int64) - size // 2
+    times = start + np.arange(1 - _OVERLAP // 2, length // hop + _OVERLAP) * hop / sound.rate
+    starts = np.floor(np.interp(times, target, source) * sound.rate + 0.501).astype(int) - size // 2
     window = np.hanning(size + 1)[:-1].astype(np.float32)
     turn = np.ones(size // 2 + 1, np.complex64)
     last = np.zeros((len(sound.samples), 1, len(turn)), np.complex64)
@@ -80,6 +79,8 @@ def _with_onsets_held(
     reach = half_window + _ONSET_SLACK_SECONDS
     fastest = max(1, np.quantile(np.diff(source) / np.diff(target), 0.95))
     onsets = _onsets(sound, source[0], source[-1], 2.3 * reach * fastest)
+    # Past its ends the map runs on at normal speed, for the windows that reach there.
+    source, target = (np.array([times[0] - 1, *times, times[-1] + 1]) for times in (source, target))
     placed = np.interp(onsets, source, target)
     apart = np.diff(placed, prepend=-np.inf) > 2.05 * reach
     onsets, placed = onsets[apart], placed[apart]
@@ -94,8 +95,7 @@ def _with_onsets_held(
         np.sort(np.concatenate([times[clear], held - reach, held + reach]))
         for times, held in ((source, onsets), (target, placed))
     )
-    edges = np.concatenate([target[:1], new[(new > target[0]) & (new < target[-1])], target[-1:]])
-    return np.interp(edges, new, old), edges
+    return old, new
 
 
 def _onsets(sound: Sound, start: float, end: float, least_gap: float) -> Floats:
