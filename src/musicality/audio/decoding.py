@@ -88,6 +88,13 @@ def length_of(audio: AudioFile) -> float:
         return sum(_length(part) for part in parts_of(source))
 
 
+def stated_length(audio: Path) -> float:
+    """As `length_of`, but an MP3 that was cut short has the length that its header promises."""
+    with open_source(audio) as source, _opened(source) as (container, stream):
+        stated = _stated_seconds(source, container, stream) if _format_of(container) == "mp3" else 0
+    return max(stated, length_of(audio))
+
+
 def _length(part: Source) -> float:
     with _opened(part) as (container, stream):
         format, length = _format_of(container), (container.duration or 0) / av.time_base
