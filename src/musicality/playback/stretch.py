@@ -9,12 +9,15 @@ from collections.abc import Iterator
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
+from numpy.typing import NDArray
 
 from musicality.arrays import Floats
 from musicality.audio import split_samples, to_mono
 from musicality.network.features import FPS, log_mel
 from musicality.playback.sound import Sound
 from musicality.postprocess import pick_peaks
+
+Spectra = NDArray[np.complexfloating]
 
 _WINDOW_SECONDS = 0.046
 _OVERLAP = 4
@@ -34,8 +37,8 @@ def stretch(sound: Sound, source: Floats, target: Floats) -> Iterator[Floats]:
     times = start + np.arange(1 - _OVERLAP // 2, length // hop + _OVERLAP) * hop / sound.rate
     starts = np.floor(np.interp(times, target, source) * sound.rate + 0.501).astype(int) - size // 2
     window = np.hanning(size + 1)[:-1].astype(np.float32)
-    turn = np.ones(size // 2 + 1, np.complex64)
-    last = np.zeros((len(sound.samples), 1, len(turn)), np.complex64)
+    turn: Spectra = np.ones(size // 2 + 1, np.complex64)
+    last: Spectra = np.zeros((len(sound.samples), 1, len(turn)), np.complex64)
     tail = np.zeros((len(sound.samples), _OVERLAP - 1, hop), np.float32)
     done = hop - size
     for group in np.split(starts, range(_FRAMES_PER_PASS, len(starts), _FRAMES_PER_PASS)):
@@ -54,7 +57,7 @@ def stretch(sound: Sound, source: Floats, target: Floats) -> Iterator[Floats]:
         done += block.shape[1]
 
 
-def _turns(turn: Floats, played: Floats, before: Floats, now: Floats) -> Floats:
+def _turns(turn: Spectra, played: Spectra, before: Spectra, now: Spectra) -> Spectra:
     """(frames, bins): the phase that joins each frame to the one `played` before it.
 
     `before` is what really came a hop earlier in the sound. All channels get the same turn, which

@@ -96,7 +96,7 @@ def _phases(song: Song, passage: Passage) -> Iterator[Weighed]:
         chance = np.maximum(chance, passage.opinion.level[:, LEVELS.index("off-beat")] / 2)
     for run in _runs((chance - _RIVAL_PHASE_SHARE) * passage.heard):
         hints = Hints(beats=[round(others[run[chance[run].argmax()]], 3)])
-        yield _weighed(passage, run, chance[run].mean(), "phase", hints)
+        yield _weighed(passage, run, float(chance[run].mean()), "phase", hints)
 
 
 def _tempi(song: Song, passage: Passage) -> Iterator[Weighed]:
@@ -112,7 +112,7 @@ def _tempi(song: Song, passage: Passage) -> Iterator[Weighed]:
     for run in around + [run for run in faint if not np.isin(slips, run).any()]:
         seconds = np.ptp(beats[run]) + _WINDOW_BEATS * np.median(np.diff(beats[run])) / 2
         yield (
-            seconds / 2,
+            float(seconds / 2),
             Doubt(float(beats[run[0]]), float(beats[run[-1]]), "tempo", Hints(steady=True)),
         )
 
