@@ -14,8 +14,8 @@ from musicality.audio import read_mono
 from musicality.live import recorder
 from musicality.live.clock import StreamClock
 from musicality.live.midi_clock import MidiClock
-from musicality.live.outputs import Cue, split_address
-from musicality.live.text import JsonLines, Writer
+from musicality.live.outputs import DueBeat, split_address
+from musicality.live.text import BackgroundWriter, JsonLines
 
 BLOCK = 0.02
 
@@ -87,7 +87,7 @@ def play_clock(ports, positions, intervals, linger=0.0):
     dues = time.perf_counter() + 0.2 + np.cumsum(intervals)
     for position, due in zip(positions, dues, strict=True):
         time.sleep(max(0, due - 0.15 - time.perf_counter()))
-        clock.send(Cue(beat(position=position), due))
+        clock.send(DueBeat(beat(position=position), due))
     time.sleep(linger)
     stopped = ports[-1].summary() if linger else None
     clock.close()
@@ -115,9 +115,9 @@ def test_a_slow_reader_loses_old_lines_and_holds_nothing_up():
     read, write = os.pipe()
     fcntl.fcntl(write, fcntl.F_SETPIPE_SZ, 4096)
     messages = []
-    output = JsonLines(Writer(write), messages.append)
+    output = JsonLines(BackgroundWriter(write), messages.append)
     for index in range(3000):
-        output.send(Cue(beat(index), time.perf_counter()))
+        output.send(DueBeat(beat(index), time.perf_counter()))
     assert len(messages) == 1 and "too slow" in messages[0]
     with open(read) as reader:
         times = [json.loads(reader.readline())["time"]]

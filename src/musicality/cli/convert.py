@@ -29,7 +29,7 @@ from musicality.formats.collection import Merging, write_collection
 from musicality.formats.options import WriteOptions
 
 if TYPE_CHECKING:
-    from musicality.cli.convert_inputs import Source
+    from musicality.cli.convert_inputs import BeatsFile
 
 Options = dict[str, Any]
 
@@ -126,7 +126,7 @@ def _format_for(output: Path, from_folder: bool, options: Options) -> str:
 
 
 def _write_collection(
-    sources: list["Source"], output: Path, format: str, options: Options, merging: Merging
+    sources: list["BeatsFile"], output: Path, format: str, options: Options, merging: Merging
 ) -> Iterator[str]:
     """Yields what failed."""
     songs = {}
@@ -146,7 +146,7 @@ def _write_collection(
 
 
 def _write_each(
-    sources: list["Source"], output: Path, into_folder: bool, format: str, options: Options
+    sources: list["BeatsFile"], output: Path, into_folder: bool, format: str, options: Options
 ) -> Iterator[str]:
     """Yields what failed."""
     FORMATS[format].check_installed()
@@ -170,7 +170,7 @@ def _write_each(
             yield str(error)
 
 
-def _song_options(source: "Source", format: str) -> Options:
+def _song_options(source: "BeatsFile", format: str) -> Options:
     audio = source.audio() if FORMATS[format].uses_audio else None
     if audio is None:
         return {"title": source.file.stem}

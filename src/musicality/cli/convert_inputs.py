@@ -17,7 +17,7 @@ from musicality.rhythm import Rhythm
 
 
 @dataclass(frozen=True)
-class Source:
+class BeatsFile:
     file: Path
     track: Track
     read_options: dict[str, Any]
@@ -44,7 +44,7 @@ class Source:
         return songs[0] if songs else None
 
 
-def file_source(file: Path, audio: Path | None, read_options: dict[str, Any]) -> Source:
+def file_source(file: Path, audio: Path | None, read_options: dict[str, Any]) -> BeatsFile:
     if file.suffix.lower() in AUDIO_SUFFIXES:
         raise MusicalityError(f"{file}: is audio; find its beats with 'musicality track'")
     track = Track(file.stem, annotation=file, _counts=sidecar_of(file, COUNTS_SUFFIX))
@@ -56,19 +56,19 @@ def file_source(file: Path, audio: Path | None, read_options: dict[str, Any]) ->
             return _songs_near(file)
         return _SongIndex(audio).find(file.stem) if audio.is_dir() else [audio]
 
-    return Source(file, track, read_options, find_songs)
+    return BeatsFile(file, track, read_options, find_songs)
 
 
 def folder_sources(
     folder: Path, audio: Path | None, output: Path, read_options: dict[str, Any]
-) -> list[Source]:
+) -> list[BeatsFile]:
     index = _SongIndex(audio) if audio else None
 
     def finder(track: Track) -> Callable[[], list[Path]]:
         return lambda: index.find(track.id) if index else [track.audio] if track.audio else []
 
     sources = [
-        Source(track.annotation, track, read_options, finder(track))
+        BeatsFile(track.annotation, track, read_options, finder(track))
         for track in open_dataset(folder).tracks
         if track.annotation and not same_file(track.annotation, output)
     ]

@@ -18,7 +18,7 @@ from musicality.errors import InvalidValueError, MusicalityError
 if TYPE_CHECKING:
     from musicality.live.reports import Report
     from musicality.live.show import Show
-    from musicality.live.sources import Source
+    from musicality.live.sources import SoundSource
     from musicality.live.tracker import LiveTracker
 
 _STDIN, _STDOUT, _STDERR = range(3)
@@ -130,14 +130,14 @@ def _set_up(
     from musicality.live.midi_clock import MidiClock
     from musicality.live.midi_ports import open_port
     from musicality.live.osc import Osc
-    from musicality.live.outputs import Output
+    from musicality.live.outputs import BeatOutput
     from musicality.live.recorder import Recorder
     from musicality.live.show import Show
-    from musicality.live.text import Display, JsonLines, Writer, reporter
+    from musicality.live.text import BackgroundWriter, Display, JsonLines, reporter
     from musicality.live.tracker import LiveTracker
 
     terminal = os.isatty(_STDERR)
-    messages = stack.enter_context(closing(Writer(_STDERR)))
+    messages = stack.enter_context(closing(BackgroundWriter(_STDERR)))
     report = reporter(messages, redraw=terminal)
     source = _source(report, **source_options)
     tracker = LiveTracker(
@@ -148,10 +148,10 @@ def _set_up(
         meters=meter or range(2, 8),
         lead=lead + max(0, -offset),
     )
-    outputs: list[Output] = [Osc(target, osc_address, report) for target in osc]
+    outputs: list[BeatOutput] = [Osc(target, osc_address, report) for target in osc]
     outputs += [MidiClock(partial(open_port, name), report) for name in midi]
     if as_json:
-        outputs.append(JsonLines(Writer(_STDOUT, on_closed=_interrupt), report))
+        outputs.append(JsonLines(BackgroundWriter(_STDOUT, on_closed=_interrupt), report))
     if not quiet and not (as_json and (os.isatty(_STDOUT) or not terminal)):
         outputs.append(Display(messages, redraw=terminal))
     recorder = Recorder(record, source.sample_rate, report) if record else None
@@ -184,7 +184,7 @@ def _source(
     sample_rate: int | None,
     channels: int | None,
     sample_format: str,
-) -> "Source":
+) -> "SoundSource":
     from musicality.live.device import Device
     from musicality.live.sources import PlayedFile, RawSamples
 

@@ -19,7 +19,7 @@ from musicality.datasets.duration import declared_seconds
 from musicality.editor import moving, sound, uploads, wire
 from musicality.editor.guard import Access, Guard
 from musicality.editor.songs import Songs, UnknownSongError, key_of
-from musicality.editor.store import AnnotationStore, ConflictError, UnreadableError, Writer
+from musicality.editor.store import AnnotationStore, BrokenAnnotationError, ConflictError, Writer
 from musicality.editor.suggester import Suggester
 from musicality.editor.survey import Survey
 from musicality.editor.wire import Json
@@ -38,7 +38,7 @@ _STATUS: dict[type, int] = {
     UnknownSongError: 404,
     ConflictError: 409,
     TooLargeError: 413,
-    UnreadableError: 422,
+    BrokenAnnotationError: 422,
 }
 
 

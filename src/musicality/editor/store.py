@@ -35,7 +35,7 @@ class ConflictError(MusicalityError):
     """The annotation changed after the page read it."""
 
 
-class UnreadableError(MusicalityError):
+class BrokenAnnotationError(MusicalityError):
     """The song has an annotation that cannot be read. It may be lyrics, or have one bad line."""
 
 
@@ -88,7 +88,7 @@ class AnnotationStore:
             if follows_itself and writer.serial <= last_writer.serial:
                 return current
             if revision != current and not follows_itself:
-                with suppress(UnreadableError):
+                with suppress(BrokenAnnotationError):
                     if content == self._content(key, person):
                         return current
                 raise ConflictError("this song was changed in another tab or program")
@@ -147,7 +147,7 @@ class AnnotationStore:
             try:
                 return annotation_to_json(track.read(), meta)
             except MusicalityError as error:
-                raise UnreadableError(str(error)) from error
+                raise BrokenAnnotationError(str(error)) from error
         if person:
             meta = replace(meta, annotator=person, notes="", extra={})
         return annotation_to_json(Rhythm(), meta) | {"state": "new"}

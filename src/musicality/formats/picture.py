@@ -11,7 +11,7 @@ import numpy as np
 from musicality.arrays import Floats, Ints
 from musicality.audio import decode_file, to_mono
 from musicality.formats.options import WriteOptions
-from musicality.formats.song import Song, describe_song
+from musicality.formats.song import SongDetails, describe_song
 from musicality.network import features
 from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.pauses import beats_spanned
@@ -77,7 +77,7 @@ def write(rhythm: Rhythm, options: WriteOptions) -> bytes:
     return output.getvalue()
 
 
-def _heading(song: Song, rhythm: Rhythm) -> str:
+def _heading(song: SongDetails, rhythm: Rhythm) -> str:
     tempo = f"{rhythm.tempo:.2f} BPM" if rhythm.tempo else "no tempo"
     return " \N{MIDDLE DOT} ".join(filter(None, [song.artist[:60], song.title[:100], tempo]))
 

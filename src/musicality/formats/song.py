@@ -18,7 +18,7 @@ _PICTURES = {b"\xff\xd8": "image/jpeg", b"\x89PNG": "image/png"}
 
 
 @dataclass(frozen=True)
-class Song:
+class SongDetails:
     title: str
     artist: str
     seconds: float
@@ -27,7 +27,7 @@ class Song:
 
 def describe_song(
     rhythm: Rhythm, audio: Path | None, title: str | None, heard: "Activations | None" = None
-) -> Song:
+) -> SongDetails:
     """Without a readable file, the title is the file's stem.
 
     The song then ends with what the network `heard`, or else on its last beat.
@@ -36,7 +36,7 @@ def describe_song(
     if heard and not seconds:
         seconds = len(heard.beat) / heard.fps
     title = title or tags.get("title") or (audio.stem if audio else "")
-    return Song(
+    return SongDetails(
         title=as_text(title),
         artist=as_text(tags.get("artist", "")),
         seconds=float(rhythm.beats.max(initial=seconds)),

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from musicality.live.numbering import Numbering
-from musicality.live.pulse import Grid, Pulse
+from musicality.live.pulse import LiveGrid, Pulse
 from musicality.live.window import STEP_SECONDS
 from musicality.network.activations import Activations
 from musicality.rhythm import Rhythm
@@ -55,7 +55,7 @@ class Follower:
 
     def __init__(self, min_bpm: float, max_bpm: float, numbering: Numbering, lead: float) -> None:
         self.pulse = Pulse(min_bpm, max_bpm)
-        self.grid: Grid | None = None
+        self.grid: LiveGrid | None = None
         self._numbering = numbering
         self._lead = lead
         self._now = 0.0
@@ -106,9 +106,9 @@ class Follower:
             self._taps = deque([self._taps[-1]], self._taps.maxlen)
         self._taps.append(time)
         if len(self._taps) >= _TAPS_FOR_TEMPO and (bpm := fit_tempo(np.array(self._taps))):
-            grid = Grid(time, self.pulse.admit(60 / bpm))
+            grid = LiveGrid(time, self.pulse.admit(60 / bpm))
         elif self.grid:
-            grid = Grid(time, self.grid.period)
+            grid = LiveGrid(time, self.grid.period)
         else:
             return
         self._now = self._last_heard = self._tap_supported = now
@@ -124,7 +124,7 @@ class Follower:
         if self.grid and not min_bpm <= 60 / self.grid.period <= max_bpm:
             self._move(self.pulse.best(None))
 
-    def _next_grid(self, current: Grid) -> Grid:
+    def _next_grid(self, current: LiveGrid) -> LiveGrid:
         free = self.pulse.best(current)
         if self._tap_supported is None:
             return free
@@ -136,18 +136,18 @@ class Follower:
         self._tap_supported = None
         return free
 
-    def _adopt(self, grid: Grid, activations: Activations, end: float) -> None:
+    def _adopt(self, grid: LiveGrid, activations: Activations, end: float) -> None:
         self._move(grid)
         self._numbering.hear(activations, end, grid)
         self._last_heard = self._now
         self._confidence = math.sqrt(self.pulse.support(grid) * self.pulse.tempo_agreement(grid))
 
-    def _move(self, grid: Grid) -> None:
+    def _move(self, grid: LiveGrid) -> None:
         if not (self.grid and grid.continues(self.grid, self._now)):
             self._numbering.release(self._now)
         self.grid = grid
 
-    def _hold(self, grid: Grid) -> None:
+    def _hold(self, grid: LiveGrid) -> None:
         self._confidence *= 0.8
         meter = self._numbering.meter or 4
         if self._now - self._last_heard > _HELD_BARS * meter * grid.period + _HELD_EXTRA_SECONDS:
@@ -155,7 +155,7 @@ class Follower:
             self._last_beat, self._confidence = -math.inf, 0.0
             self._numbering.forget(self._now)
 
-    def _next_beat(self, grid: Grid) -> float:
+    def _next_beat(self, grid: LiveGrid) -> float:
         last, period = self._last_beat, grid.period
         if self._now - last > 2 * period:
             return grid.nearest(self._now + period / 2)

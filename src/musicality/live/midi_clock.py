@@ -8,7 +8,7 @@ from contextlib import suppress
 from musicality.errors import MusicalityError
 from musicality.live.follower import LiveBeat
 from musicality.live.midi_ports import Port
-from musicality.live.outputs import LATE_SECONDS, Cue, Output
+from musicality.live.outputs import LATE_SECONDS, BeatOutput, DueBeat
 from musicality.live.reports import Report
 
 TICKS = 24
@@ -17,7 +17,7 @@ TICK, START, STOP = 0xF8, 0xFA, 0xFC
 _STOP_AFTER_BEATS = 0.6  # Past the time of a beat that has not been announced.
 
 
-class MidiClock(Output):
+class MidiClock(BeatOutput):
     """A receiver counts ticks, so none is ever dropped: they are stretched to meet each beat."""
 
     def __init__(self, open_port: Callable[[], Port], report: Report) -> None:
@@ -59,11 +59,11 @@ class MidiClock(Output):
                 self._port, self._playing = self._open_port(), False
                 self._report("the MIDI port is back")
 
-    def _tick_on(self, cue: Cue) -> Cue | None:
+    def _tick_on(self, cue: DueBeat) -> DueBeat | None:
         """Send the beat's other ticks, and return the next cue. Raises `Empty` if none comes."""
         period = 60 / cue.beat.tempo
         last, end = cue.due, cue.due + period
-        coming: list[Cue | None] = []
+        coming: list[DueBeat | None] = []
         for left in range(TICKS, 1, -1):
             if not coming and not self._cues.empty():
                 coming.append(self._cues.get())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
-from musicality.live.pulse import Grid
+from musicality.live.pulse import LiveGrid
 from musicality.network.activations import Activations
 from musicality.network.beat_network import Opinion
 from musicality.network.heads import BAR_CLASSES
@@ -63,14 +63,14 @@ class Numbering:
         self._scores[:] = 0
         self._state = None
 
-    def mark_one(self, beat: float, grid: Grid) -> None:
+    def mark_one(self, beat: float, grid: LiveGrid) -> None:
         """Make this beat the 1 of the bar and of the count, whatever is heard."""
         self._move_to(beat, grid)
         meter = self._meter[self._rarity.argmin() if self._state is None else self._state]
         self._state = int(np.flatnonzero(self._meter == meter)[0])
         self._marked = True
 
-    def hear(self, activations: Activations, end: float, grid: Grid) -> None:
+    def hear(self, activations: Activations, end: float, grid: LiveGrid) -> None:
         """Take in a window whose last frame is at `end`."""
         if activations.downbeat is None or self._marked:
             return
@@ -90,7 +90,7 @@ class Numbering:
         self._hear_second_opinion(end, grid)
         self._choose()
 
-    def number(self, beat: float, grid: Grid) -> tuple[int, int, int]:
+    def number(self, beat: float, grid: LiveGrid) -> tuple[int, int, int]:
         """The position, count and meter of a beat that is being announced; 0 where unknown."""
         self._move_to(grid.nearest(beat), grid)
         self._past.append(beat)
@@ -102,7 +102,7 @@ class Numbering:
     def meter(self) -> int:
         return 0 if self._state is None else int(self._meter[self._state])
 
-    def _move_to(self, beat: float, grid: Grid) -> None:
+    def _move_to(self, beat: float, grid: LiveGrid) -> None:
         origins = self._after(round((self._beat - beat) / grid.period))
         self._scores = self._scores[..., origins]
         if self._state is not None:
@@ -114,7 +114,7 @@ class Numbering:
         first = np.arange(len(self._count)) - self._count
         return first + (self._count + beats) % count_length(self._meter)
 
-    def _hear_second_opinion(self, end: float, grid: Grid) -> None:
+    def _hear_second_opinion(self, end: float, grid: LiveGrid) -> None:
         ages = end - np.array(self._past)
         ages = ages[ages > grid.period]
         if len(ages) < 2:
@@ -134,7 +134,7 @@ class Numbering:
         first_bar: Floats | None,
         ages: Floats,
         end: float,
-        grid: Grid,
+        grid: LiveGrid,
     ) -> Floats:
         """Scores of bars and of counts, from what a network says of successive beats."""
         evidence = np.zeros((2, len(ages), len(self._count)))

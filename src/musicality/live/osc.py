@@ -5,13 +5,13 @@ import socket
 
 from musicality.errors import InvalidValueError, MusicalityError, require_extra
 from musicality.live.follower import LiveBeat
-from musicality.live.outputs import Output, split_address
+from musicality.live.outputs import BeatOutput, split_address
 from musicality.live.reports import Report, now_and_then
 
 _ADDRESS = re.compile(r"(/[^\x00-\x20#*,/?\[\]{}\x7f-\U0010ffff]+)+")
 
 
-class Osc(Output):
+class Osc(BeatOutput):
     """Sends position, count, tempo and confidence over UDP."""
 
     def __init__(self, target: str, address: str, report: Report) -> None:

@@ -18,24 +18,24 @@ _CLOSING_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Cue:
+class DueBeat:
     beat: LiveBeat
     due: float
     """When to act on it, by `time.perf_counter`."""
 
 
-class Output:
+class BeatOutput:
     """By default, `play` is called for each beat when it is due."""
 
     def __init__(self) -> None:
-        self._cues: queue.Queue[Cue | None] = queue.Queue(_BACKLOG)
+        self._cues: queue.Queue[DueBeat | None] = queue.Queue(_BACKLOG)
         self._closing = threading.Event()
         self._thread = threading.Thread(target=self.run, daemon=True)
 
     def start(self) -> None:
         self._thread.start()
 
-    def send(self, cue: Cue) -> None:
+    def send(self, cue: DueBeat) -> None:
         """Never waits. Only sound that comes faster than it plays can fill the queue."""
         with suppress(queue.Full):
             self._cues.put_nowait(cue)

@@ -31,7 +31,7 @@ _PERIOD_PRIOR = 0.1
 
 
 @dataclass(frozen=True)
-class Grid:
+class LiveGrid:
     """Beats `period` seconds apart, one of them at `anchor`."""
 
     anchor: float
@@ -40,7 +40,7 @@ class Grid:
     def nearest(self, time: float) -> float:
         return self.anchor + round((time - self.anchor) / self.period) * self.period
 
-    def continues(self, other: "Grid", time: float) -> bool:
+    def continues(self, other: "LiveGrid", time: float) -> bool:
         """Whether the two are the same pulse around `time`."""
         beat = self.nearest(time)
         return bool(
@@ -99,32 +99,32 @@ class Pulse:
             tempo = activations.tempo[-_TEMPO_STEPS:, :-1].mean(axis=0)
             self._tempo += _TEMPO_RENEWAL * (tempo - self._tempo)
 
-    def best(self, current: Grid | None) -> Grid:
+    def best(self, current: LiveGrid | None) -> LiveGrid:
         """The best grid. One that continues `current` is favoured."""
         return self._search(self._curve, current, 1.0)
 
-    def following(self, tapped: Grid) -> Grid:
+    def following(self, tapped: LiveGrid) -> LiveGrid:
         """The best grid that continues a tapped one, be it on the beats heard or between them."""
         return self._search(self._either_phase(tapped), tapped, _INSISTENCE)
 
-    def support(self, grid: Grid, *, either_phase: bool = False) -> float:
+    def support(self, grid: LiveGrid, *, either_phase: bool = False) -> float:
         """The mean height of the curve at the grid's recent beats."""
         frames, heights = self._peaks(
             self._either_phase(grid) if either_phase else self._curve, grid
         )
         return float(np.average(heights, weights=self._weights[frames]))
 
-    def tempo_agreement(self, grid: Grid) -> float:
+    def tempo_agreement(self, grid: LiveGrid) -> float:
         """The share of the network's belief about tempo that is near the grid's."""
         near = np.abs(np.log(TEMPO_BPMS * grid.period / 60)) < _SAME_TEMPO
         return float(self._tempo[near].sum() / (self._tempo.sum() + 1e-9))
 
-    def _either_phase(self, grid: Grid) -> Floats:
+    def _either_phase(self, grid: LiveGrid) -> Floats:
         ages = np.arange(_FRAMES)
         between = np.interp(ages + grid.period * FPS / 2, ages, self._curve, right=0)
         return np.maximum(self._curve, 0.8 * between)
 
-    def _search(self, curve: Floats, current: Grid | None, loyalty: float) -> Grid:
+    def _search(self, curve: Floats, current: LiveGrid | None, loyalty: float) -> LiveGrid:
         evidence = self._weights * (np.log((curve + 0.01) / (1.1 - curve)) + _BEAT_BONUS)
         scores = np.add.reduceat(evidence[self._teeth], self._first_teeth)
         scores += self._tempo_scores()[self._period_of]
@@ -136,7 +136,7 @@ class Pulse:
             scores += loyalty * same_tempo * (_SAME_TEMPO_BONUS + _SAME_PHASE_BONUS * same_phase)
         best = scores.argmax()
         period = float(self._periods[self._period_of[best]])
-        return self._fitted(curve, Grid(self._end - float(self._age_of[best]) / FPS, period))
+        return self._fitted(curve, LiveGrid(self._end - float(self._age_of[best]) / FPS, period))
 
     def _tempo_scores(self) -> Floats:
         """Half and double the tempo heard keep a little credit, for a range that excludes it."""
@@ -144,7 +144,7 @@ class Pulse:
         beliefs = np.interp(bpms, np.log(TEMPO_BPMS), self._tempo, 0, 0)
         return _TEMPO_WEIGHT * np.log(beliefs[0] + 0.02 * (beliefs[1] + beliefs[2]) + 0.001)
 
-    def _peaks(self, curve: Floats, grid: Grid) -> tuple[Ints, Floats]:
+    def _peaks(self, curve: Floats, grid: LiveGrid) -> tuple[Ints, Floats]:
         """The frame and height of the curve's top around each beat, the latest first."""
         period = grid.period * FPS
         places = np.arange((self._end - grid.anchor) * FPS % period, _FRAMES - 1, period)
@@ -154,7 +154,7 @@ class Pulse:
         frames = around[np.arange(len(around)), curve[around].argmax(axis=1)]
         return frames, curve[frames]
 
-    def _fitted(self, curve: Floats, grid: Grid) -> Grid:
+    def _fitted(self, curve: Floats, grid: LiveGrid) -> LiveGrid:
         """A line through the peaks: a long one where they are steady, else a short one."""
         frames, heights = self._peaks(curve, grid)
         around = frames[:, None] + np.arange(-2, 3)
@@ -171,6 +171,6 @@ class Pulse:
             line = np.linalg.solve(weighted @ design + prior, weighted @ errors)
             if np.average((errors - design @ line) ** 2, weights=weights) < _STEADY_ERROR**2:
                 break
-        return Grid(
+        return LiveGrid(
             grid.anchor + float(line[0]), float(np.clip(grid.period + line[1], *self._limits))
         )

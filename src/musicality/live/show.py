@@ -7,10 +7,10 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.live.clock import StreamClock
-from musicality.live.outputs import LATE_SECONDS, Cue, Output
+from musicality.live.outputs import LATE_SECONDS, BeatOutput, DueBeat
 from musicality.live.recorder import Recorder
 from musicality.live.reports import Report, now_and_then
-from musicality.live.sources import Source
+from musicality.live.sources import SoundSource
 from musicality.live.tracker import LiveTracker
 
 _LONGEST_FILL_SECONDS = 20.0
@@ -22,9 +22,9 @@ class Show:
 
     def __init__(
         self,
-        source: Source,
+        source: SoundSource,
         tracker: LiveTracker,
-        outputs: Sequence[Output],
+        outputs: Sequence[BeatOutput],
         report: Report,
         *,
         offset: float = 0.0,
@@ -56,7 +56,7 @@ class Show:
     def _feed(self, samples: Floats, excused: bool) -> None:
         beats = self._tracker.feed(samples)
         for beat in beats:
-            cue = Cue(beat, self._clock.wall(beat.time + self._skipped) + self._offset)
+            cue = DueBeat(beat, self._clock.wall(beat.time + self._skipped) + self._offset)
             self.tempo = beat.tempo
             if time.perf_counter() - cue.due > LATE_SECONDS and not excused:
                 self._report(

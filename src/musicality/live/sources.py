@@ -20,7 +20,7 @@ Arrival = tuple[Floats, float]
 """Samples of shape (n, channels), and when the last of them came, by `time.perf_counter`."""
 
 
-class Source(Protocol):
+class SoundSource(Protocol):
     sample_rate: int
 
     def __iter__(self) -> Iterator[Arrival]: ...

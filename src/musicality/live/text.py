@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import asdict
 
 from musicality.live.follower import LiveBeat
-from musicality.live.outputs import Cue, Output
+from musicality.live.outputs import BeatOutput, DueBeat
 from musicality.live.reports import Report, now_and_then
 
 VERSION = 1
@@ -22,7 +22,7 @@ _IDLE_BEATS = 2
 _CLEAR_LINE = "\r" + " " * 72 + "\r"
 
 
-class Writer:
+class BackgroundWriter:
     """Writes to a file descriptor from its own thread, and drops the oldest text if that backs up.
 
     It bypasses `sys.stdout`, whose lock a blocked thread would still hold when Python exits.
@@ -57,17 +57,17 @@ class Writer:
             self._on_closed()
 
 
-class JsonLines(Output):
+class JsonLines(BeatOutput):
     """One line as soon as a beat is announced, with `at`, the Unix time at which it is due."""
 
-    def __init__(self, writer: Writer, report: Report) -> None:
+    def __init__(self, writer: BackgroundWriter, report: Report) -> None:
         super().__init__()
         self._writer, self._report = writer, now_and_then(report)
 
     def start(self) -> None:
         """The writer has its own thread."""
 
-    def send(self, cue: Cue) -> None:
+    def send(self, cue: DueBeat) -> None:
         values = asdict(cue.beat) | {"at": cue.due - time.perf_counter() + time.time()}
         line = json.dumps({"version": VERSION} | {k: round(v, 4) for k, v in values.items()})
         if not self._writer.write(line + "\n"):
@@ -77,10 +77,10 @@ class JsonLines(Output):
         self._writer.close()
 
 
-class Display(Output):
+class Display(BeatOutput):
     """The beat, bar and tempo: one line, redrawn in a terminal; else a line for each beat."""
 
-    def __init__(self, writer: Writer, *, redraw: bool) -> None:
+    def __init__(self, writer: BackgroundWriter, *, redraw: bool) -> None:
         super().__init__()
         self._writer, self._redraw = writer, redraw
         self._bar = 0
@@ -114,7 +114,7 @@ class Display(Output):
         self._writer.write(_CLEAR_LINE + line if self._redraw else line + "\n")
 
 
-def reporter(writer: Writer, *, redraw: bool) -> Report:
+def reporter(writer: BackgroundWriter, *, redraw: bool) -> Report:
     def report(message: str) -> None:
         writer.write(f"{_CLEAR_LINE * redraw}Warning: {message}\n")
 
