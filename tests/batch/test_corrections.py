@@ -32,7 +32,7 @@ def passes(monkeypatch, no_processes):
 
     def activations(self, source):
         heard.append(source.name)
-        confidence = {"shaky": 0.25, "unsure": 0.75}.get(source.stem, 0.875)
+        confidence = {"shaky": 0.25, "unsure": 0.375}.get(source.stem, 0.875)
         return Activations(50, np.array([confidence]))
 
     def decode(self, activations, hints):
@@ -42,11 +42,11 @@ def passes(monkeypatch, no_processes):
             BEAT % 4 + 1,
             BEAT % 8 + 1,
             confidence,
-            doubts=[Doubt(61, 75.5, "bar", Hints(downbeats=[62.25]))] * (confidence == 0.75),
+            doubts=[Doubt(61, 75.5, "bar", Hints(downbeats=[62.25]))] * (confidence > 0.25),
             sections=[] if hints.meter else [Section(start, start + 4, "A")],
         )
 
-    monkeypatch.setattr("musicality.tracker.Tracker.__init__", lambda *_: None)
+    monkeypatch.setattr("musicality.tracker.Tracker.__init__", lambda *_, **__: None)
     monkeypatch.setattr("musicality.tracker.Tracker.activations", activations)
     monkeypatch.setattr("musicality.tracker.Tracker.decode", decode)
     monkeypatch.setattr("musicality.batch.job._load", lambda setup: Tracker())
@@ -125,8 +125,9 @@ def test_the_doubtful_songs_come_first_and_make_a_playlist(songs, track):
     songs("fine.wav", "unsure.wav", "two\nlines/shaky.wav")
     result = track("music", "--summary", "s.csv", "--doubtful-first", "--playlist", "check.m3u8")
     assert "Check music/unsure.wav: 1:01-1:15 bar (try --downbeat 62.25)" in result.stderr
+    assert "fine.wav" not in result.stderr  # It has a doubt too, but is confident.
     with open("s.csv", newline="") as file:
-        assert [row["confidence"] for row in csv.DictReader(file)] == ["0.25", "0.75", "0.875"]
+        assert [row["confidence"] for row in csv.DictReader(file)] == ["0.25", "0.375", "0.875"]
     assert Path("check.m3u8").read_text().splitlines()[::2] == [
         "#EXTM3U",
         Path("music/two\nlines/shaky.wav").absolute().as_uri(),

@@ -61,7 +61,7 @@ def track_library(
     progress: called with each outcome as it comes, and the number that there will be.
     export_options: `numbering`, `offset`, `cues`, `fps` and so on, as for `write_beats`.
     forget_hints: drop the hints that are kept with these songs.
-    doubtful_first: order the summary so that the songs to check come first.
+    doubtful_first: sort the summary by rising confidence.
     playlist: an `.m3u` or `.m3u8` file to write the doubtful songs to.
     in_place: put Serato's tags into the songs themselves, and not into copies in `output`.
     """

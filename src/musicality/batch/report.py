@@ -15,7 +15,7 @@ from musicality.rhythm import Doubt, Hints, Rhythm
 Status = Literal["tracked", "up-to-date", "kept", "failed"]
 _VERSION = 1
 DOUBTFUL_BELOW = 0.5
-"""A confidence under which a song is worth checking, even if no stretch stands out."""
+"""The confidence under which a song is worth checking. Doubts do not count: most songs have one."""
 
 
 @dataclass(frozen=True)
@@ -65,17 +65,18 @@ def outcome_of(
 
 
 def is_doubtful(outcome: Outcome) -> bool:
-    is_unsure = outcome.confidence is not None and outcome.confidence < DOUBTFUL_BELOW
-    return is_unsure or bool(outcome.doubts)
+    return outcome.confidence is not None and outcome.confidence < DOUBTFUL_BELOW
 
 
 def most_doubtful_first(outcomes: Iterable[Outcome]) -> list[Outcome]:
-    """The doubtful songs, then the others, each by rising confidence. Unjudged ones come last."""
+    """By rising confidence. Songs that have none come last."""
+    return sorted(outcomes, key=lambda each: (each.confidence is None, each.confidence))
 
-    def rank(outcome: Outcome) -> tuple[bool, float]:
-        return not is_doubtful(outcome), 2 if outcome.confidence is None else outcome.confidence
 
-    return sorted(outcomes, key=rank)
+def what_to_check(outcome: Outcome) -> str:
+    if outcome.doubts:
+        return describe_doubt(outcome.doubts[0])
+    return "low confidence" if outcome.beats else "no beat was heard"
 
 
 def describe_doubt(doubt: Doubt) -> str:
@@ -163,8 +164,7 @@ def _plain(value: Any) -> Any:
 
 def _playlist_entry(outcome: Outcome) -> str:
     path = Path(os.path.abspath(outcome.input))
-    note = describe_doubt(outcome.doubts[0]) if outcome.doubts else "low confidence"
-    title = " ".join(f"{path.stem} [{note}]".split())
+    title = " ".join(f"{path.stem} [{what_to_check(outcome)}]".split())
     # A line cannot hold a name with a line break, but a URI can.
     location = str(path) if len(str(path).splitlines()) == 1 else path.as_uri()
     return f"#EXTINF:-1,{title}\n{location}\n"

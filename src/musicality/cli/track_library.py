@@ -13,10 +13,10 @@ from musicality.batch.library import track_library
 from musicality.batch.report import (
     Outcome,
     Outcomes,
-    describe_doubt,
     describe_hints,
     is_doubtful,
     most_doubtful_first,
+    what_to_check,
 )
 from musicality.errors import InvalidValueError
 
@@ -52,8 +52,7 @@ def _closing_lines(outcomes: Outcomes, output: Path) -> Iterator[str]:
         yield f"Hints kept with this song: {describe_hints(hints)}. --forget-hints drops them."
     doubtful = most_doubtful_first(filter(is_doubtful, outcomes))
     for outcome in doubtful[:_DOUBTFUL_SHOWN]:
-        cause = describe_doubt(outcome.doubts[0]) if outcome.doubts else "low confidence"
-        yield f"Check {outcome.input}: {cause}"
+        yield f"Check {outcome.input}: {what_to_check(outcome)}"
     statuses = Counter(outcome.status.replace("-", " ") for outcome in outcomes)
     # One input's error or warning has said it all.
     if len(outcomes) > 1 or "up to date" in statuses or outcomes.skipped:
