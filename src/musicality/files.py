@@ -22,7 +22,8 @@ def replacing(path: StrPath) -> Iterator[Path]:
         if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             yield Path(path)  # A pipe or device, such as /dev/stdout, can only be written through.
             return
-        target.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileExistsError):  # A file is in the way. Writing then says so more clearly.
+            target.parent.mkdir(parents=True, exist_ok=True)
         yield scratch
         os.replace(scratch, target)
     except OSError as error:

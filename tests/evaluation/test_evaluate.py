@@ -172,7 +172,7 @@ def test_times_too_dense_to_be_beats_are_refused(songs, save):
         (["ref", "empty"], 1, "empty: no beat file here"),
         (["ref", "fake.onnx"], 1, "fake.onnx"),
         (["ref", "good", "--split", "test"], 1, "has no splits"),
-        (["ref", "good", "--report", "fake.onnx/out.html"], 1, "cannot write"),
+        (["ref", "good", "--report", "fake.onnx/out.html"], 1, "write: Not a directory"),
         (["ref"], 2, "ESTIMATE"),
         (["ref", "good", "--tag-pattern", "("], 2, "not a regular expression"),
         (["ref", "good", "--json", "--csv", "-"], 2, "Only one"),

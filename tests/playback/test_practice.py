@@ -102,3 +102,10 @@ def test_the_song_is_never_written_over(tmp_path):
     write_audio(song := tmp_path / "a.wav", [(play(RHYTHM, RATE)[None], RATE)])
     result = CliRunner().invoke(main, ["practice", str(song), str(song)])
     assert (result.exit_code, "also an input" in result.stderr) == (2, True)
+
+
+def test_beats_with_no_counts_get_advice_that_can_be_followed(tmp_path):
+    write_audio(song := tmp_path / "a.wav", [(silence(27)[None], RATE)])
+    write_beats(RHYTHM.replace(counts=None), beats := tmp_path / "a.beats")
+    result = CliRunner().invoke(main, ["practice", str(song), "--beats", str(beats)])
+    assert f"{beats}: has no counts; put its .counts file beside it" in result.stderr

@@ -88,3 +88,10 @@ def test_a_song_with_no_beat_says_so(tmp_path, monkeypatch, command):
     monkeypatch.chdir(tmp_path)
     result = run(command[0], saved(tmp_path / "a.wav", silence(5)), *command[1:])
     assert (result.exit_code, "no beat was heard" in result.stderr) == (1, True)
+
+
+def test_beats_with_no_positions_cannot_be_sliced(tmp_path):
+    np.savetxt(beats := tmp_path / "a.beats", RAMP.beats)
+    song = saved(tmp_path / "a.wav", silence(27))
+    result = run("slice", song, "-o", tmp_path / "loops", "--beats", beats)
+    assert (result.exit_code, result.stderr) == (1, f"Error: {beats}: has no bar positions\n")

@@ -30,11 +30,17 @@ def _speed(ctx: click.Context, param: click.Parameter, text: str) -> float:
     return speed
 
 
-@click.command()
+@click.command(short_help="Write a practice track: slower, and counted aloud.")
 @click.argument("song", type=AUDIO)
 @click.argument("output", type=AUDIO, required=False)
 @click.option("--speed", default="1", callback=_speed, metavar="N", help="Such as 0.8 or 80%.")
-@click.option("--cue", type=click.Choice(drills.CUES), default="voice", show_default=True)
+@click.option(
+    "--cue",
+    type=click.Choice(drills.CUES),
+    default="voice",
+    show_default=True,
+    help="On each count.",
+)
 @click.option(
     "--pattern",
     "counts",
@@ -46,7 +52,14 @@ def _speed(ctx: click.Context, param: click.Parameter, text: str) -> float:
 @click.option("--count-in/--no-count-in", default=True, help='"5, 6, 7, 8" before each repeat.')
 @click.option("--section", metavar="NAME", help="Only this: B, B2 for the second B, or a number.")
 @click.option("--eights", metavar="RANGE", help="Only these rows of the count sheet: 5-8.")
-@click.option("--repeat", "repeats", type=click.IntRange(1, 100), default=1, metavar="N")
+@click.option(
+    "--repeat",
+    "repeats",
+    type=click.IntRange(1, 100),
+    default=1,
+    metavar="N",
+    help="Play it N times.",
+)
 @beats_option
 @model_option
 @hint_options
@@ -60,9 +73,13 @@ def practice(
     if section and eights:
         raise click.UsageError("give --section or --eights, not both")
     check_outputs([output := output or Path(f"{song.stem}.practice.mp3")], [song])
-    rhythm = rhythm_of(song, *map(options.pop, ("beats_file", "model", "hints", "meters")))
+    beats_file = options.pop("beats_file")
+    rhythm = rhythm_of(song, beats_file, *map(options.pop, ("model", "hints", "meters")))
     if not rhythm.counts.any():
-        raise MusicalityError(f"{song}: its beats have no counts; track it, or give --count-one")
+        advice = "put its .counts file beside it, or leave out --beats"
+        raise MusicalityError(
+            f"{beats_file or song}: has no counts; {advice if beats_file else 'give --count-one'}"
+        )
     part = drills.section_beats(rhythm, section) if section else None
     part = drills.eights_beats(rhythm, eights) if eights else part
     drill = drills.Drill(**options)

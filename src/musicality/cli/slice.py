@@ -36,5 +36,5 @@ def slice(song: Path, output: Path, bars: int, **options: Any) -> None:
         click.echo(output / name)
         written += 1
     if not written:
-        cause = f"has no {bars} whole bars in a row" if rhythm.meter else "its beats have no bars"
-        raise MusicalityError(f"{song}: {cause}")
+        cause = f"has no {bars} whole bars in a row" if rhythm.meter else "has no bar positions"
+        raise MusicalityError(f"{options['beats_file'] or song}: {cause}")

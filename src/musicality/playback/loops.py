@@ -18,7 +18,7 @@ def loops(sound: Sound, rhythm: Rhythm, bars: int) -> Iterator[tuple[int, Floats
     A pause or a bar of another length is passed over, and the next loop starts after it.
     """
     ones, ends = np.flatnonzero(rhythm.positions == 1), beat_ends(rhythm.beats)
-    stops = np.append(ones[1:], len(ends))
+    stops = np.append(ones, len(ends))[1:]
     paused = np.append(pauses(rhythm.beats), False)
     run = 0
     for bar, (first, stop) in enumerate(zip(ones, stops, strict=True)):
