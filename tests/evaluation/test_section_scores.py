@@ -39,3 +39,8 @@ def test_evaluate_scores_sections_of_the_systems_that_give_them(tmp_path):
     assert systems["late"]["mean"]["boundary_f"] == 0
     assert systems["late"]["mean"]["boundary_f_3s"] == pytest.approx(0.5)
     assert systems["none"]["mean"]["boundary_f"] is None
+
+
+def test_a_form_that_ends_in_a_stub_matches_itself():
+    sections = form([0.5, 30.5, 30.9], "AB")
+    assert set(score_sections(sections, sections).values()) == {1.0}

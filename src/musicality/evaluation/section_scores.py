@@ -19,8 +19,8 @@ def score_sections(reference: Sequence[Section], estimate: Sequence[Section]) ->
     import mir_eval
 
     start, end = reference[0].start, reference[-1].end
-    estimate = [s for s in estimate if s.end > start + _WINDOWS[0] and s.start < end - _WINDOWS[0]]
-    if not estimate:
+    reference = _inside(reference, start, end) or reference
+    if not (estimate := _inside(estimate, start, end)):
         return dict.fromkeys(SECTION_METRICS, 0.0)
     (true, true_labels), (found, labels) = (
         _tiled(sections, start, end) for sections in (reference, estimate)
@@ -33,6 +33,11 @@ def score_sections(reference: Sequence[Section], estimate: Sequence[Section]) ->
         boundaries = [mir_eval.segment.detection(true, found, w, trim=True)[2] for w in _WINDOWS]
     scores = np.nan_to_num([*boundaries, pairwise[2]])
     return dict(zip(SECTION_METRICS, scores.tolist(), strict=True))
+
+
+def _inside(sections: Sequence[Section], start: float, end: float) -> list[Section]:
+    """A boundary within the narrow window of an end is that end, on either side."""
+    return [s for s in sections if s.end > start + _WINDOWS[0] and s.start < end - _WINDOWS[0]]
 
 
 def _tiled(sections: Sequence[Section], start: float, end: float) -> tuple[Floats, list[str]]:
