@@ -9,7 +9,7 @@ import click
 from musicality.errors import MusicalityError
 
 
-@click.command()
+@click.command(short_help="Compare a model's frame-level and full-track scores.")
 @click.argument("dataset", type=click.Path(file_okay=False, path_type=Path))
 @click.option("--model", "model_path", default="default", help="[default: the shipped one]")
 @click.option("--split", metavar="PART", help="Only this part of the dataset's splits.")

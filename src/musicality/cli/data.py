@@ -58,7 +58,7 @@ data.add_command(render)
 )
 @_link
 def import_(name: str, home: Path, output: Path, **options: Any) -> None:
-    """Import mirdata's dataset NAME from your copy of it in the folder HOME."""
+    """Import a dataset through mirdata. NAME is mirdata's for it, and HOME holds your copy."""
     _report_added(import_mirdata(name, home, output, **options), output)
 
 

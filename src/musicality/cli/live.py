@@ -81,9 +81,9 @@ _SWITCH_SECONDS = 0.0002
     metavar="FOLDER",
     help="Keep the sound and the beats here, for `musicality annotate FOLDER`.",
 )
-@click.option("--min-bpm", type=float, default=40, show_default=True)
-@click.option("--max-bpm", type=float, default=320, show_default=True)
-@click.option("--meter", type=int, multiple=True, help="Allow only bars of this many beats.")
+@click.option("--min-bpm", type=float, default=40, show_default=True, help="The slowest tempo.")
+@click.option("--max-bpm", type=float, default=320, show_default=True, help="The fastest tempo.")
+@click.option("--meter", type=int, multiple=True, help="A bar length to allow. May be repeated.")
 @click.option("--model", type=click.Path(path_type=Path), help="A model that you trained.")
 @click.option("-q", "--quiet", is_flag=True, help="Do not show the beat.")
 def live(list_devices: bool, offset: float, lead: float, **options: Any) -> None:

@@ -27,7 +27,7 @@ _STANDARD_INPUT = Path("-")
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command()
+@click.command(short_help="Find the beats, bars and tempo of songs or folders.")
 # Click is kept from judging the inputs: an unreadable one is a failure, not wrong usage.
 @click.argument(
     "paths",
@@ -58,7 +58,7 @@ _FILE = click.Path(dir_okay=False, path_type=Path)
 )
 @click.option("--scheduler", metavar="ADDRESS", help="Track on this Dask scheduler's workers.")
 @click.option("--summary", type=_FILE, help="Write a row for each file to this .csv or .json file.")
-@click.option("--doubtful-first", is_flag=True, help="Start the summary with the songs to check.")
+@click.option("--doubtful-first", is_flag=True, help="Sort the summary by rising confidence.")
 @click.option("--playlist", type=_FILE, help="Write the songs to check to this .m3u8 file.")
 @click.option(
     "--overwrite", is_flag=True, help="Replace results and grids even if a person has edited them."

@@ -14,7 +14,7 @@ _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
 
 
-@click.command()
+@click.command(short_help="Fine-tune the model on your songs, or train a new one.")
 @click.argument("datasets", nargs=-1, type=_FOLDER)
 @click.option(
     "-o",

@@ -11,7 +11,7 @@ from musicality.errors import MusicalityError
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
-@click.command()
+@click.command(short_help="Search the decoder's settings on a dataset.")
 @click.argument("dataset", type=_FOLDER)
 @click.argument("report_dataset", type=_FOLDER, required=False)
 @click.option(
