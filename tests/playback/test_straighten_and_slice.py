@@ -8,6 +8,7 @@ from musicality.cli import main
 from musicality.demo import play
 from musicality.formats import write_beats
 from musicality.playback.sound import Sound
+from musicality.playback.straighten import time_map
 from musicality.playback.stretch import stretch
 
 RAMP = rhythm_of([4] * 12, np.linspace(100, 130, 48), start=0.7)
@@ -95,3 +96,12 @@ def test_beats_with_no_positions_cannot_be_sliced(tmp_path):
     song = saved(tmp_path / "a.wav", silence(27))
     result = run("slice", song, "-o", tmp_path / "loops", "--beats", beats)
     assert (result.exit_code, result.stderr) == (1, f"Error: {beats}: has no bar positions\n")
+
+
+@pytest.mark.parametrize("pause", [1.1, 4.0, 4.4, 5.1, 5.6])
+def test_the_bars_after_a_pause_are_on_bar_lines(pause):
+    even = rhythm_of([4] * 8, 120, start=1)
+    rhythm = even.replace(beats=even.beats + pause * (np.arange(32) >= 14))
+    placed = np.interp(rhythm.downbeats, *time_map(rhythm, 120, 25))
+    np.testing.assert_allclose(placed / 2, np.round(placed / 2), atol=1e-9)
+    np.testing.assert_allclose(placed, rhythm.downbeats + 1, atol=1.25)

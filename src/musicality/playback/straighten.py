@@ -5,7 +5,7 @@ import numpy as np
 from musicality.arrays import Floats
 from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
-from musicality.rhythm.pauses import beats_spanned
+from musicality.rhythm.pauses import beats_spanned, pauses
 
 _MOST_STRETCH = 4.0
 
@@ -17,7 +17,7 @@ def time_map(rhythm: Rhythm, bpm: float, seconds: float) -> tuple[Floats, Floats
     there. What comes before the first beat and after the last keeps its speed.
     """
     beats, period = rhythm.beats, 60 / bpm
-    places = np.append(0, np.cumsum(beats_spanned(beats)))
+    places = _places(rhythm)
     speeds = np.diff(beats) / np.diff(places) / period
     if not 1 / _MOST_STRETCH <= np.median(speeds) <= _MOST_STRETCH or speeds.max() > 20:
         raise MusicalityError(f"the take, at {rhythm.tempo:.0f} BPM, is too far from {bpm:g}")
@@ -29,3 +29,15 @@ def time_map(rhythm: Rhythm, bpm: float, seconds: float) -> tuple[Floats, Floats
     source = np.concatenate([[beats[0] - grid[0]], beats, [beats[-1] + after]])
     target = np.concatenate([[0], grid, [grid[-1] + after]])
     return (source, target) if grid[0] else (source[1:], target[1:])
+
+
+def _places(rhythm: Rhythm) -> Floats:
+    """In beats from the first. A pause gives way, so that the bars after it are on bar lines."""
+    spans, meter = beats_spanned(rhythm.beats).astype(np.float64), rhythm.meter
+    if meter:
+        one = np.argmax(rhythm.positions == 1)
+        gaps = np.flatnonzero(pauses(rhythm.beats) & (rhythm.positions[1:] > 0))
+        for gap in gaps[gaps >= one]:
+            over = (spans[one : gap + 1].sum() - rhythm.positions[gap + 1] + 1) % meter
+            spans[gap] += -over if 2 * over < min(meter, spans[gap]) else meter - over
+    return np.append(0, np.cumsum(spans))
