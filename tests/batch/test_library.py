@@ -9,6 +9,7 @@ import pytest
 from musicality import Hints, MusicalityError, read_beats
 from musicality.batch import track_library
 from musicality.batch.inputs import find_inputs, named
+from musicality.network import onnx_metadata
 from musicality.network.model import DEFAULT_MODEL
 
 pytestmark = pytest.mark.usefixtures("no_processes")
@@ -101,8 +102,8 @@ def test_other_audio_of_the_same_size_and_date_is_tracked_again(songs):
 )
 def test_other_settings_are_tracked_again(songs, change):
     track_library(songs("a.wav"), "out")
-    # An ONNX file may end in more fields; this one is its doc_string.
-    Path("other.onnx").write_bytes(DEFAULT_MODEL.read_bytes() + b"\x32\x01x")
+    graph, entries = onnx_metadata.split(DEFAULT_MODEL.read_bytes())
+    Path("other.onnx").write_bytes(onnx_metadata.join(graph, entries | {"note": "another file"}))
     assert statuses(**change) == ["tracked"]
     assert statuses(**change) == ["up-to-date"]
 

@@ -1,6 +1,6 @@
 """Decoding, downmixing, resampling and encoding of audio, a block at a time."""
 
-from musicality.audio.decoding import decode_file, length_of, read_mono
+from musicality.audio.decoding import decode_file, length_of, read_mono, stated_length
 from musicality.audio.encoding import write_audio
 from musicality.audio.samples import (
     MAX_HOURS,
@@ -26,6 +26,7 @@ __all__ = [
     "open_container",
     "read_mono",
     "split_samples",
+    "stated_length",
     "to_mono",
     "uniform",
     "write_audio",

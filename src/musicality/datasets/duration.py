@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from musicality.audio import decode_file, length_of
+from musicality.audio import decode_file, stated_length
 
 
 def declared_seconds(path: Path) -> float:
     """Quick, but a file that is cut short may play for less."""
-    return length_of(path)
+    return stated_length(path)
 
 
 def decoded_seconds(path: Path) -> float:
