@@ -1,6 +1,6 @@
 """Trains the network over beats on ./beat-examples, and adds it to a model.
 
-    python train_beats.py MODEL OUTPUT [--steps N]
+    python train_beats.py MODEL OUTPUT
 
 It keeps its state in ./runs/beats.pt, and the same command resumes from there.
 """
@@ -40,6 +40,8 @@ DILATIONS = (1, 2, 4, 8, 3, 16, 1, 32, 4, 64, 8, 2)
 BATCH_BEATS = 3072
 CLIP_BEATS, SONG_BEATS = 64, 192
 LEARNING_RATE = 0.003
+CYCLE_ENDS = (5000, 10_000)  # The rate falls to 0 at each of these steps.
+AVERAGED_STEPS = 250
 CHECK_EVERY = 1000
 
 
@@ -148,10 +150,10 @@ def validate(network: nn.Module, shard: Shard) -> str:
     )
 
 
-def train(steps: int, state: Path) -> nn.Module:
+def train(state: Path) -> nn.Module:
     torch.manual_seed(0)
     network = Network()
-    average = moving_average(network, steps // 20)
+    average = moving_average(network, AVERAGED_STEPS)
     optimizer = MuonAdamW(network, LEARNING_RATE, 0.1, torch.bfloat16)
     kept, done = (network, average, optimizer), 0
     if state.exists():
@@ -160,9 +162,10 @@ def train(steps: int, state: Path) -> nn.Module:
             part.load_state_dict(stored)
     shards = {name: Shard(name) for name in SHARES}
     held_out = {name: Shard(f"validation-{name}") for name in ("real", "lakh", "pop909")}
-    for step in range(done + 1, steps + 1):
+    for step in range(done + 1, CYCLE_ENDS[-1] + 1):
+        end = min(end for end in CYCLE_ENDS if end >= step)
         for group in optimizer.param_groups:
-            group["lr"] = LEARNING_RATE * min(1, step / 100, (steps - step + 1) / (0.7 * steps))
+            group["lr"] = LEARNING_RATE * min(1, step / 100, (end - step + 1) / (0.7 * end))
         features, classes, present = batch(shards, step)
         with torch.autocast("cpu", torch.bfloat16):
             sums = losses(network(features, present), classes)
@@ -170,7 +173,7 @@ def train(steps: int, state: Path) -> nn.Module:
         (sum(LOSS_WEIGHTS[name] * loss for name, loss in sums.items()) / BATCH_BEATS).backward()
         optimizer.step()
         average.update_parameters(network)
-        if step % CHECK_EVERY == 0 or step == steps:
+        if step % CHECK_EVERY == 0:
             for name, shard in held_out.items():
                 print(f"step {step}, {name}: {validate(average.module, shard)}", flush=True)
             with replacing(state) as scratch:
@@ -182,9 +185,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model", type=Path)
     parser.add_argument("output", type=Path)
-    parser.add_argument("--steps", type=int, default=5000)
     options = parser.parse_args()
-    network = train(options.steps, Path("runs/beats.pt"))
+    network = train(Path("runs/beats.pt"))
     graph = onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])
     model = Model(options.model)
     model.save_copy(options.output, model.decoder, beat_graph=graph)

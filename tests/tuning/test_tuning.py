@@ -80,6 +80,7 @@ def doubtful_curves():
         model.listen([play(rhythm_of([4] * 8 + [2] + [4] * 6, np.linspace(110, 125, 58)), RATE)]),
         replace(plain, beat=np.where(middle, np.roll(plain.beat, 5), plain.beat)),
         replace(plain, tempo=fading),
+        model.listen([np.roll(four[RATE // 4 :][: 8 * RATE], RATE // 2)]),
         replace(plain, bar=np.where(late, np.roll(plain.bar, 50, 0), plain.bar), chroma=None),
         replace(plain, bar=np.roll(plain.bar, 25, 0), first_bar=np.roll(plain.first_bar, 100)),
         replace(plain, first_bar=np.arange(len(plain.beat)) // 100 % 2 * 0.98),

@@ -8,7 +8,7 @@ import numpy as np
 from musicality.arrays import Bools, Floats, Ints
 from musicality.network.heads import BAR_CLASSES
 from musicality.postprocess.passage import Passage, Song
-from musicality.postprocess.presence import frames_of, opens_from_silence
+from musicality.postprocess.presence import frames_of, is_loop, opens_from_silence
 from musicality.postprocess.viterbi import best_path
 
 _FLOOR = 0.02  # A probability: no one beat can rule a reading out.
@@ -37,7 +37,8 @@ def find_positions(
     evidence *= passage.heard[:, None]
     evidence -= settings.rare_meter_cost * np.array([_RARITY.get(m, 1.0) for m in meter])
     if opens_from_silence(song.activations, passage.beats):
-        evidence[0] += settings.first_downbeat_bonus * (position == 1)
+        loop_bonus = settings.loop_bonus * is_loop(song.activations, passage.beats)
+        evidence[0] += (settings.first_downbeat_bonus + loop_bonus) * (position == 1)
 
     same_meter = meter[:, None] == meter
     transitions = np.select(

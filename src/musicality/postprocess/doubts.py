@@ -63,6 +63,8 @@ def _trust(song: Song, passage: Passage) -> float:
         parts = np.array_split(gains, max(1, len(gains) // (2 * _WINDOW_BEATS)))
         lead = -(gains.mean(axis=0).max() + max(part.mean(axis=0).max() for part in parts)) / 2
         trust *= 0.4 + 0.6 * np.tanh(max(0, lead) / (4 * _BAR_MARGIN))
+    unevenness = np.abs(np.diff(np.log(np.diff(beats))))
+    trust *= np.exp(-np.mean(np.minimum(unevenness, 2 * _SLIP)) if len(unevenness) else 0)
     stumbles = len(_slips(passage)) + len(_odd_bars(passage))
     return float(np.clip(trust * (0.55 + 0.45 * 0.5**stumbles), 0, 1))
 
@@ -162,8 +164,10 @@ def _slips(passage: Passage) -> Ints:
     """The beats after which the tempo lurches, or one exact tempo gives way to another."""
     lurches = np.abs(np.log(relative_intervals(passage.beats))) > _SLIP
     intervals = np.diff(passage.beats)
-    jumps = np.abs(np.diff(np.log(intervals), prepend=np.log(intervals[0]))) > 2 * _SLIP
-    return np.flatnonzero(lurches | jumps | np.diff(passage.exact))
+    changes = np.abs(np.diff(np.log(intervals), prepend=np.log(intervals[0])))
+    joins = passage.exact[1:] & (changes > 1e-6)
+    joins[1:] &= ~joins[:-1]
+    return np.flatnonzero(lurches | (changes > 2 * _SLIP) | joins | np.diff(passage.exact))
 
 
 def _odd_bars(passage: Passage) -> Ints:

@@ -21,7 +21,7 @@ _RUN_BEATS = 6  # A few beats of any tempo meet a grid by chance; this many in a
 _SMOOTHING_BEATS = 16
 _LOOSEST_SECONDS = 0.018  # RMS. Players to a click stay under this, beat by beat.
 _SHORTEST_PART_BEATS = 32  # A band can keep exact time for fewer without a click.
-_SMALLEST_SHARE_ON_GRID = 0.9
+_LEAST_SHARES_ON_GRID = (0.9, 0.72)  # For a short grid, and for one of twice `_BEYOND_CHANCE_BEATS`.
 _MOST_PLAYED_SHARE = (
     0.1  # Of a clip. The longer a grid, the less it can be chance, so it may be more.
 )
@@ -50,7 +50,8 @@ def find_stretches(beats: Floats, clarity: Floats, settings: DecoderSettings) ->
         if len(rest) < (stretch.stop - stretch.first) / 2 or np.ptp(rest) >= len(rest):
             continue
         part = _refitted(replace(stretch, first=rest[0], stop=rest[-1] + 1), beats, clarity)
-        if part and _is_exact(part, beats, clarity, settings):
+        stands_up = not claimed or _stands_up(clarity[rest], claimed[0].support, settings)
+        if part and stands_up and _is_exact(part, beats, clarity, settings):
             claimed.append(part)
             free[rest] = False
     longest = max((stretch.support for stretch in claimed), default=0)
@@ -150,10 +151,11 @@ def _is_exact(stretch: Stretch, beats: Floats, clarity: Floats, settings: Decode
     drift = np.convolve(errors * weights, window, "same") / np.convolve(weights, window, "same")
     # Not the RMS, since one section of soft attacks is heard late from its start to its end.
     wander = np.quantile(np.abs(drift), 0.7, weights=weights, method="inverted_cdf")
-    mostly_on = weights.sum() > _SMALLEST_SHARE_ON_GRID * clarity[span].sum()
+    least_on = np.interp(len(on) / _BEYOND_CHANCE_BEATS, (1, 2), _LEAST_SHARES_ON_GRID)
+    mostly_on = weights.sum() > least_on * clarity[span].sum()
     # Any short piece of a played song is nearly straight, but only a click keeps it near one line
     # for minutes. So the longer the grid, the looser the playing may be.
-    whole = len(on) > _SMALLEST_SHARE_ON_GRID * len(beats)
+    whole = len(on) > (1 - _MOST_PLAYED_SHARE) * len(beats)
     share = np.clip(len(on) / _BEYOND_CHANCE_BEATS, int(whole), _LOOSEST_SHARE)
     return bool(mostly_on and 1000 * wander < share * settings.wander_ms)
 
@@ -173,6 +175,12 @@ def _at_best_join(*pair: Stretch, beats: Floats) -> tuple[Stretch, ...]:
     return replace(before, stop=join), replace(after, first=join)
 
 
+def _stands_up(clarity: Floats, rival: float, settings: DecoderSettings) -> bool:
+    """Whether beats are clear enough to overrule a grid beside them that has `rival` support."""
+    # Cubed, since the network also follows a cross-rhythm, but never quite surely.
+    return bool(np.sum(clarity**3) > min(settings.grid_break_cost / 2, _MOST_PLAYED_SHARE * rival))
+
+
 def _with_gaps_closed(
     grids: list[Stretch], clarity: Floats, settings: DecoderSettings
 ) -> list[Stretch]:
@@ -181,8 +189,7 @@ def _with_gaps_closed(
     done = 0
     for after in [*grids, Stretch(len(clarity), len(clarity))]:
         before = stretches[-1] if stretches else Stretch(0, 0)
-        allowed = min(settings.grid_break_cost / 2, 0.1 * max(before.support, after.support))
-        if np.sum(clarity[done : after.first] ** 2) > allowed:
+        if _stands_up(clarity[done : after.first], max(before.support, after.support), settings):
             stretches.append(Stretch(done, after.first))
         elif before.support > after.support:
             stretches[-1] = replace(before, stop=after.first)

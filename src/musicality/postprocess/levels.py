@@ -9,6 +9,7 @@ from musicality.network.beat_network import LEVELS
 from musicality.network.heads import POOLING
 from musicality.postprocess.beats import RANGE_SLACK_BPM, beat_evidence
 from musicality.postprocess.passage import Song
+from musicality.postprocess.presence import is_loop
 from musicality.postprocess.tempo import agreement
 from musicality.rhythm.tempo import fit_tempo, nearest_beats
 
@@ -18,6 +19,7 @@ _SONG_SECONDS = 240  # Further apart, two levels may belong to two songs of a mi
 _OCTAVE_WIDTH = 0.12  # Octaves: a jump within 9% of double or half is a change of level.
 _CERTAIN, _UNHEARD = 0.75, 0.05  # Heights of the beat curve.
 _CLEAR_RATIO = 4
+_LOOP_BPMS = (80, 180)  # The range that producers name loops in.
 _TEMPO_FLOOR = 0.004
 _LEVEL_FLOOR = 0.02
 _HOPELESS = 8.0  # Log score for each second by which a reading trails; no second opinion mends it.
@@ -105,9 +107,11 @@ def off_beat_parts(song: Song, beats: Floats, heard: Bools) -> Bools:
 
 
 def frame_score(song: Song, beats: Floats) -> float:
-    """What the frame network thinks of these beats, on the scale that tracking uses."""
+    """What the frame network and the cut of the file say for these beats, as a log score."""
     score = beat_evidence(song.heights(beats), song.settings).sum()
     if (tempo := song.activations.tempo) is not None:
         expected = np.log(agreement(tempo, beats, song.activations.fps) + _TEMPO_FLOOR)
         score += song.settings.tempo_weight * (expected @ np.gradient(beats))
+    if is_loop(song.activations, beats) and _LOOP_BPMS[0] <= 60 / np.diff(beats)[0] < _LOOP_BPMS[1]:
+        score += song.settings.loop_bonus
     return float(score)

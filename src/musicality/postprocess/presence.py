@@ -15,6 +15,7 @@ _PEAK_GAP_SECONDS = 1.75 * SILENCE_SECONDS  # Peaks alone leave a beat's gap at 
 _SILENT_BELOW = 9.0  # Log power, about 40 dB under the music.
 _NO_SIGNAL = -24.0  # Log power, about -105 dB.
 _CUT_FRAMES = 2
+_LOOP_BEATS = 4
 _FAINT_SHARE = 0.55
 _ONSET = 3.0  # A rise in log power, about 13 dB.
 _UNHEARD = 0.03  # A height of the beat curve.
@@ -80,6 +81,18 @@ def opens_from_silence(activations: Activations, beats: Floats) -> bool:
     before = activations.spectrum[: max(0, frames[0] - 3) // POOLING][-POOLING:]
     music = np.median(_levels(activations.spectrum, frames + 1))
     return bool(len(before) and before.max() < music - _SILENT_BELOW)
+
+
+def is_loop(activations: Activations, beats: Floats) -> bool:
+    """Whether the file was cut on these even beats, and holds a whole number of fours of them."""
+    if len(beats) < _LOOP_BEATS or np.ptp(np.diff(beats)) > 1e-6:
+        return False
+    period, seconds = beats[1] - beats[0], len(activations.beat) / activations.fps
+    start, length = (
+        abs((time + unit / 2) % unit - unit / 2)
+        for time, unit in ((beats[0], period), (seconds, _LOOP_BEATS * period))
+    )
+    return bool(max(start, length) < _CUT_FRAMES / activations.fps) and sounds_at_start(activations)
 
 
 def sounds_at_start(activations: Activations) -> bool:

@@ -53,7 +53,9 @@ class DecoderSettings:
     exact_phase_weight: float = 2.0
     """The same on an exact grid, where a bar of another length is rarer."""
     first_downbeat_bonus: float = 6.0
-    """For music that opens on a 1, where it comes out of silence or is cut as a loop."""
+    """For music that opens on a 1, where it comes out of silence or starts the file."""
+    loop_bonus: float = 30.0
+    """For reading a file that is a whole number of bars long as a loop, from a 1."""
     restart_cost: float = 4.0
     """Cost of starting the dancer's count again early, with a new section."""
     first_bar_weight: float = 1.0
