@@ -6,6 +6,7 @@ It keeps its state in ./runs/beats.pt, and the same command resumes from there.
 """
 
 import argparse
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,7 @@ from musicality.files import replacing
 from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.beat_network import CHANNELS
 from musicality.network.model import Model
+from musicality.postprocess.settings import DecoderSettings
 from musicality.training.export import onnx_graph
 from musicality.training.optimizer import MuonAdamW, moving_average
 
@@ -40,9 +42,17 @@ DILATIONS = (1, 2, 4, 8, 3, 16, 1, 32, 4, 64, 8, 2)
 BATCH_BEATS = 3072
 CLIP_BEATS, SONG_BEATS = 64, 192
 LEARNING_RATE = 0.003
-CYCLE_ENDS = (5000, 10_000)  # The rate falls to 0 at each of these steps.
+STEPS = 5000  # Twice as many did no better on validation.
 AVERAGED_STEPS = 250
 CHECK_EVERY = 1000
+DECODER = DecoderSettings(
+    tightness=60.0,
+    level_weight=1.5,
+    second_level_weight=3.0,
+    second_bar_weight=1.0,
+    meter_change_cost=18.0,
+    section_bonus=1.2,
+)
 
 
 class Block(nn.Module):
@@ -162,10 +172,9 @@ def train(state: Path) -> nn.Module:
             part.load_state_dict(stored)
     shards = {name: Shard(name) for name in SHARES}
     held_out = {name: Shard(f"validation-{name}") for name in ("real", "lakh", "pop909")}
-    for step in range(done + 1, CYCLE_ENDS[-1] + 1):
-        end = min(end for end in CYCLE_ENDS if end >= step)
+    for step in range(done + 1, STEPS + 1):
         for group in optimizer.param_groups:
-            group["lr"] = LEARNING_RATE * min(1, step / 100, (end - step + 1) / (0.7 * end))
+            group["lr"] = LEARNING_RATE * min(1, step / 100, (STEPS - step + 1) / (0.7 * STEPS))
         features, classes, present = batch(shards, step)
         with torch.autocast("cpu", torch.bfloat16):
             sums = losses(network(features, present), classes)
@@ -188,8 +197,7 @@ def main() -> None:
     options = parser.parse_args()
     network = train(Path("runs/beats.pt"))
     graph = onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])
-    model = Model(options.model)
-    model.save_copy(options.output, model.decoder, beat_graph=graph)
+    Model(options.model).save_copy(options.output, asdict(DECODER), beat_graph=graph)
 
 
 if __name__ == "__main__":

@@ -69,3 +69,9 @@ def test_a_persons_sections_are_kept_and_counted_from(tracker, plain):
         (18.45, "B", 23),
     ]
     assert found.counts[32:44].tolist() == [1, 2, 3, 4, 1, 2, 3, 4, 5, 6, 7, 8]
+
+
+def test_a_last_chord_is_no_section_of_its_own(tracker):
+    samples = np.concatenate([song([("verse", 8), ("verse", 8)])[0], part("chorus", 1)[:RATE]])
+    last = tracker(samples, RATE).sections[-1]
+    assert last.end - last.start > BAR_SECONDS

@@ -117,6 +117,7 @@ def test_a_hint_moves_a_grid_that_is_half_a_beat_off(tracker, wander, name, tap_
     true = (heard[1:] + heard[:-1]) / 2
     found = tracker.decode(curves(heard), Hints(**{name: [true[30] + tap_error]}))
     assert beat_f_measure(true, found.beats, tolerance=0.01) > 0.98
+    assert "phase" not in [doubt.kind for doubt in found.doubts]
     assert name == "beats" or np.abs(found.downbeats - true[30]).min() < 0.01
 
 

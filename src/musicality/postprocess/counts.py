@@ -60,6 +60,9 @@ def find_counts(song: Song, passage: Passage, ones: Ints) -> Passage:
     restarted = (places == 0) & ((np.roll(places, 1) + 1) % np.roll(cycles, 1) > 0)
     opening = restarted | _moved_to_ones(path == 0, places)
     opening[: first_whole_bar + 1] = False
+    opening[-1] &= (
+        len(passage.beats) - bars[-1] >= passage.meters[-1]
+    )  # A last chord is no section.
     opening[first_whole_bar] = True
     return replace(passage, counts=counts, section_starts=bars[opening])
 

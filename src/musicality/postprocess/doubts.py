@@ -53,10 +53,10 @@ def confidence(song: Song, passages: list[Passage]) -> float:
 def _trust(song: Song, passage: Passage) -> float:
     beats, heard = passage.beats, passage.heard
     on, off = (song.heights(times)[heard].mean() for times in (beats, _off_beats(beats)))
-    trust = np.sqrt(max(0, on - off))
+    trust = np.sqrt(abs(on - off) if _phase_is_given(song) else max(0, on - off))
     if (tempo := song.activations.tempo) is not None:
         trust *= agreement(tempo, beats, song.activations.fps)[heard].mean() ** 0.2
-    if passage.opinion:
+    if passage.opinion and not _phase_is_given(song):
         trust *= 1 - passage.opinion.level[heard, LEVELS.index("off-beat")].mean()
     if passage.bar_evidence is not None:
         gains = passage.bar_evidence[heard]
@@ -67,6 +67,10 @@ def _trust(song: Song, passage: Passage) -> float:
     trust *= np.exp(-np.mean(np.minimum(unevenness, 2 * _SLIP)) if len(unevenness) else 0)
     stumbles = len(_slips(passage)) + len(_odd_bars(passage))
     return float(np.clip(trust * (0.55 + 0.45 * 0.5**stumbles), 0, 1))
+
+
+def _phase_is_given(song: Song) -> bool:
+    return bool(song.hints.beats or song.hints.downbeats or song.hints.count_ones)
 
 
 def _levels(song: Song, passage: Passage) -> Iterator[Weighed]:
@@ -89,7 +93,7 @@ def _levels(song: Song, passage: Passage) -> Iterator[Weighed]:
 
 
 def _phases(song: Song, passage: Passage) -> Iterator[Weighed]:
-    if song.hints.beats:
+    if _phase_is_given(song):
         return
     others = _off_beats(passage.beats)
     on, off = song.heights(passage.beats), song.heights(others)

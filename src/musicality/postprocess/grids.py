@@ -21,7 +21,10 @@ _RUN_BEATS = 6  # A few beats of any tempo meet a grid by chance; this many in a
 _SMOOTHING_BEATS = 16
 _LOOSEST_SECONDS = 0.018  # RMS. Players to a click stay under this, beat by beat.
 _SHORTEST_PART_BEATS = 32  # A band can keep exact time for fewer without a click.
-_LEAST_SHARES_ON_GRID = (0.9, 0.72)  # For a short grid, and for one of twice `_BEYOND_CHANCE_BEATS`.
+_LEAST_SHARES_ON_GRID = (
+    0.9,
+    0.72,
+)  # For a short grid, and for one of twice `_BEYOND_CHANCE_BEATS`.
 _MOST_PLAYED_SHARE = (
     0.1  # Of a clip. The longer a grid, the less it can be chance, so it may be more.
 )

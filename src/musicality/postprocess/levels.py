@@ -77,9 +77,13 @@ def best_reading(song: Song, beats: Floats, bpm_range: tuple[float, float]) -> R
     rivals = [r for r in ranked[:2] if scores[r] > scores[ranked[0]] - _HOPELESS]
     if len(rivals) > 1 and (weight := song.settings.second_level_weight):
         for reading in rivals:
-            if opinion := song.opinion(reading.of(beats)):
+            # An opinion can only lower a score, so a reading that already trails needs none.
+            leads = scores[reading] >= max(scores[rival] for rival in rivals)
+            if leads and (opinion := song.opinion(reading.of(beats))):
                 right = opinion.level[:, LEVELS.index("right")]
-                scores[reading] += weight * np.log(right + _LEVEL_FLOOR).mean()
+                scores[reading] += (
+                    weight * np.log((right + _LEVEL_FLOOR) / (1 + _LEVEL_FLOOR)).mean()
+                )
     return max(rivals, key=lambda reading: scores[reading], default=Reading())
 
 
