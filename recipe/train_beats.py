@@ -51,6 +51,9 @@ DECODER = DecoderSettings(
     second_level_weight=3.0,
     second_bar_weight=1.0,
     meter_change_cost=18.0,
+    restart_cost=2.0,
+    second_count_weight=2.0,
+    entry_weight=2.0,
     section_bonus=1.2,
 )
 
