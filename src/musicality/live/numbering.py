@@ -21,7 +21,7 @@ _EDGE_SECONDS = 1.0
 _NOTICING_SECONDS = 2.5  # How long a new pulse has been there when it is adopted.
 _RENEWAL = 0.02
 _KEPT_ON_RELEASE = 0.2
-_SECOND_WEIGHT = 0.4
+_SECOND_WEIGHT = 0.9
 _JUDGED_BEATS = 96
 # Scores are natural-log probabilities for each beat.
 _FLOOR = 0.02
