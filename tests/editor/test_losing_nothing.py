@@ -147,6 +147,9 @@ def test_a_dropped_folder_is_added_and_a_failure_stays_in_view(open_tab, address
         (tmp_path / "album" / name).write_text("not a sound")
     tab = open_tab(address)
     expect(tab.locator("#rows a")).to_have_count(41)
+    # A scripted drop has no later dragover, so it is lost if its row is redrawn just then.
+    expect(tab.locator("#progress")).not_to_contain_text("to hear")
+    tab.wait_for_load_state("networkidle")
     press(tab, "End")
     expect(tab.locator("#folder")).not_to_be_in_viewport()
     browser = tab.context.new_cdp_session(tab)

@@ -27,6 +27,7 @@ _MEMORY_BYTES = 4 << 30  # About 120 hours.
 @dataclass(frozen=True)
 class Example:
     id: str
+    audio: Path
     features_path: Path
     rhythm: Rhythm
     weight: float
@@ -123,7 +124,7 @@ def _examples(tracks: "Sequence[Track] | tqdm[Track]", cache: Path) -> Iterator[
         assert track.audio is not None
         path = cached_features(track.audio, cache)
         if frames := len(np.load(path, mmap_mode="r")):
-            yield Example(track.id, path, as_bars_and_counts(track.read()), frames)
+            yield Example(track.id, track.audio, path, as_bars_and_counts(track.read()), frames)
 
 
 def _weighted(examples: list[Example], share: float, config: Config) -> list[Example]:

@@ -19,6 +19,7 @@ from musicality.training.examples import Example, load_examples
 from musicality.training.export import export, rebuild
 from musicality.training.module import Training
 from musicality.training.network import Architecture, Network
+from musicality.training.second_opinion import mute_where_it_hurts
 from musicality.training.validation import validate
 
 
@@ -49,6 +50,8 @@ def train(
     best = _fit(module, config, folder, progress)
     module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
     export(module.result, decoder, output, source.beat_graph if source else b"")
+    if source:
+        mute_where_it_hurts(output, validation)
     after = validate(module.result, validation, decoder, config.sigma_frames)
     return TrainingResult(before, after, [example.id for example in validation], folder)
 
