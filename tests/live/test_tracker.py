@@ -1,3 +1,4 @@
+import gc
 import itertools
 import shutil
 import subprocess
@@ -196,10 +197,15 @@ def test_memory_does_not_grow():
     tracker = LiveTracker(RATE)
     tracemalloc.start()
     try:
-        held = [(tracker.feed(bar), tracemalloc.get_traced_memory()[0])[1] for _ in range(20)]
+        held = []
+        for _ in range(2):  # The first 36 s fill the tracker's history.
+            for _ in range(18):
+                tracker.feed(bar)
+            gc.collect()
+            held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert held[-1] - held[9] < 50_000  # The frames of those 20 s would take 384,000.
+    assert held[1] - held[0] < 100_000  # The frames of 36 s would take 691,200.
 
 
 @pytest.mark.parametrize(
