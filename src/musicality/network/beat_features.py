@@ -9,6 +9,7 @@ import numpy as np
 from musicality.arrays import Floats, Ints
 from musicality.network.chroma import CHROMA_POOLING
 from musicality.network.features import FPS
+from musicality.rhythm.tempo import with_next
 
 FEATURE_COUNT = 197
 BLOCK_BEATS = 1024
@@ -78,7 +79,7 @@ def chroma_by_half_beat(chroma: Floats, beats: Floats) -> Floats:
 
 
 def _subdivided(beats: Floats, parts: int) -> Floats:
-    edges = np.append(beats, 2 * beats[-1] - beats[-2])
+    edges = with_next(beats)
     return np.interp(np.arange(parts * len(beats) + 1) / parts, np.arange(len(edges)), edges)
 
 

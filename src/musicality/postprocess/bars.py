@@ -50,10 +50,9 @@ def find_positions(
         [0, -settings.meter_change_cost, -settings.short_bar_cost],
         -np.inf,
     )
-    returns = np.diff(passage.heard.astype(np.int64), prepend=1) > 0
-    jumps = np.where(returns & short_bars, -_SILENCE_COST, -np.inf)
+    jumps = np.where(passage.returns & short_bars, -_SILENCE_COST, -np.inf)
     hold = np.where(passage.exact, settings.exact_phase_weight, settings.played_phase_weight)
-    usual = _prevailing(evidence, states, returns)
+    usual = _prevailing(evidence, states, passage.returns)
     favour = _favour(states, usual[None])
     path = best_path(evidence + hold[:, None] * favour, transitions, jumps)
     if (path != usual).any():

@@ -15,7 +15,9 @@ from musicality.postprocess.anchors import anchored
 from musicality.postprocess.passage import Passage, Song
 from musicality.postprocess.presence import frames_of
 from musicality.postprocess.viterbi import best_path
+from musicality.rhythm.bars import bar_starts
 from musicality.rhythm.counts import bars_in_count, counts_from_bars
+from musicality.rhythm.tempo import with_next
 
 _FLOOR = 0.03  # A probability: no one bar can rule a count out.
 _FEWEST_BARS = 6  # To hear an entry in.
@@ -28,8 +30,8 @@ _CERTAIN = 1e3
 
 def find_counts(song: Song, passage: Passage, ones: Ints) -> Passage:
     """With counts and section starts. `ones` are the beats that are hinted to be a count's 1."""
-    starts_bar = np.diff(passage.positions, prepend=passage.positions[0] + 1) <= 0
-    bars, bar_of_beat = np.flatnonzero(starts_bar), np.cumsum(starts_bar) - 1
+    bars = bar_starts(passage.positions)
+    bar_of_beat = np.searchsorted(bars, np.arange(len(passage.beats)), "right") - 1
     cycles = bars_in_count(passage.meters[bars])
     entries = _entries(song, passage, bars)
     opens_count = _count_evidence(song, passage, bars) + song.settings.entry_weight * entries
@@ -60,9 +62,8 @@ def find_counts(song: Song, passage: Passage, ones: Ints) -> Passage:
     restarted = (places == 0) & ((np.roll(places, 1) + 1) % np.roll(cycles, 1) > 0)
     opening = restarted | _moved_to_ones(path == 0, places)
     opening[: first_whole_bar + 1] = False
-    opening[-1] &= (
-        len(passage.beats) - bars[-1] >= passage.meters[-1]
-    )  # A last chord is no section.
+    # A last chord is no section.
+    opening[-1] &= len(passage.beats) - bars[-1] >= passage.meters[-1]
     opening[first_whole_bar] = True
     return replace(passage, counts=counts, section_starts=bars[opening])
 
@@ -92,8 +93,7 @@ def _section_evidence(song: Song, passage: Passage, bars: Ints, entries: Floats)
     odds = np.full(len(bars), _UNHEARD_SECTION)
     if passage.opinion:
         odds = _by_bar(passage.opinion.section, bars)
-    returns = np.diff(passage.heard.astype(np.int64), prepend=1) > 0
-    odds += _CERTAIN * (np.add.reduceat(returns, bars) > 0)
+    odds += _CERTAIN * (np.add.reduceat(passage.returns, bars) > 0)
     return odds + song.settings.section_bonus + song.settings.entry_weight * entries
 
 
@@ -103,7 +103,7 @@ def _entries(song: Song, passage: Passage, bars: Ints) -> Floats:
     if spectrum is None or len(bars) < _FEWEST_BARS:
         return np.zeros(len(bars))
     starts = passage.beats[bars] * song.activations.fps / POOLING
-    sounds = structure.bar_sounds(spectrum, np.append(starts, 2 * starts[-1] - starts[-2]))
+    sounds = structure.bar_sounds(spectrum, with_next(starts))
     return np.maximum(structure.entries(sounds), structure.crashes(sounds))
 
 

@@ -9,7 +9,7 @@ from musicality.network.beat_network import LEVELS
 from musicality.postprocess.passage import Passage, Song
 from musicality.postprocess.tempo import agreement
 from musicality.rhythm import Doubt, Hints
-from musicality.rhythm.bars import prevailing_meter
+from musicality.rhythm.bars import METER_LIMITS, prevailing_meter
 from musicality.rhythm.pauses import relative_intervals
 from musicality.rhythm.tempo import fit_tempo
 
@@ -125,7 +125,7 @@ def _tempi(song: Song, passage: Passage) -> Iterator[Weighed]:
 
 def _meters(song: Song, passage: Passage) -> Iterator[Weighed]:
     beats, meter = passage.beats, prevailing_meter(passage.positions)
-    if song.hints.meter or meter is None or meter > 16 or passage.bar_evidence is None:
+    if song.hints.meter or meter is None or meter > METER_LIMITS[1] or passage.bar_evidence is None:
         return
     odd = _odd_bars(passage)
     for group in np.split(odd, np.flatnonzero(np.diff(odd) > _WINDOW_BEATS) + 1):

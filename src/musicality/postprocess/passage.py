@@ -65,3 +65,8 @@ class Passage:
     counts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     section_starts: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
     """Indices of beats."""
+
+    @property
+    def returns(self) -> Bools:
+        """Which beats are the first to be heard after a silence."""
+        return np.diff(self.heard.astype(np.int64), prepend=1) > 0

@@ -11,7 +11,7 @@ from musicality.network.heads import POOLING
 from musicality.postprocess.passage import Passage, Song
 from musicality.rhythm import Section
 from musicality.rhythm.sections import letter
-from musicality.rhythm.tempo import nearest_beats
+from musicality.rhythm.tempo import nearest_beats, with_next
 
 _SAME_MUSIC = 0.5  # Likeness, from -1 to 1.
 _SOUND_SCALE = 2.5  # Log power: sections whose registers differ by this much are unalike.
@@ -56,7 +56,7 @@ def _unnamed(song: Song, passage: Passage) -> list[Section]:
     if len(passage.beats) < 2:
         return []
     seconds = len(song.activations.beat) / song.activations.fps
-    ends = np.append(passage.beats[1:], min(seconds, 2 * passage.beats[-1] - passage.beats[-2]))
+    ends = np.append(passage.beats[1:], min(seconds, with_next(passage.beats)[-1]))
     sections = []
     for indices in np.split(np.arange(len(ends)), passage.section_starts)[1:]:
         heard = indices[passage.heard[indices]]
@@ -74,7 +74,7 @@ def _letters(activations: Activations, beats: Floats, edges: Ints) -> list[str]:
     tones = tones[::2] + tones[1::2]
     tones -= tones.mean(axis=0)
     tones /= np.sqrt(np.sum(tones**2, axis=1, keepdims=True) + 1)
-    cuts = np.append(beats, 2 * beats[-1] - beats[-2]) * activations.fps
+    cuts = with_next(beats) * activations.fps
     levels = means_between(activations.registers, cuts)
     levels = np.maximum(levels, levels.max() - 8 * _SOUND_SCALE)
 

@@ -45,6 +45,11 @@ def local_periods(beats: Floats) -> Floats:
     return np.minimum(np.median(windows, axis=1), LONGEST_BEAT)
 
 
+def with_next(times: Floats) -> Floats:
+    """Two or more times and the one after them, at the last interval."""
+    return np.append(times, 2 * times[-1] - times[-2])
+
+
 def nearest_beats(beats: Floats, times: ArrayLike) -> Ints:
     """The index of the beat nearest each time; the earlier on a tie."""
     return np.searchsorted((beats[1:] + beats[:-1]) / 2, np.asarray(times))
