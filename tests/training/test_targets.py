@@ -44,7 +44,8 @@ def test_only_tracks_with_positions_train_the_bar_outputs(head, positions):
 def test_augmented_clips_keep_their_targets_on_the_onsets(tmp_path):
     samples, rhythm = groove(100, bars=12)
     np.save(tmp_path / "a.npy", log_mel([samples]))
-    batch = Batches([Example("a", tmp_path / "a.npy", rhythm, 1)], Config(batch_size=16))[0]
+    example = Example("a", tmp_path / "a.wav", tmp_path / "a.npy", rhythm, 1)
+    batch = Batches([example], Config(batch_size=16))[0]
     spacings = set()
     for clip, target in zip(batch["log_mel"].numpy(), batch["beat"].numpy(), strict=True):
         peaks = pick_peaks(target)[1:-1]
