@@ -14,7 +14,7 @@ from musicality.arrays import Floats, Ints
 PAGE_FRAMES = 1 << 16
 """About 22 minutes, so that a song is filled only once."""
 
-_MOST_BLOCK_FRAMES = 12
+_MOST_BLOCK_SCORES = 1 << 16  # More would not stay in the cache.
 
 OwnScores = Callable[[int, int], Floats]
 """The log score of each state from one frame to another, and for the longest interval beyond."""
@@ -59,7 +59,7 @@ def _fill(scores: Floats, length: int, shortest: int, changes: Floats) -> None:
     # ahead[t, i] is scores[t + intervals[i], i]: the state that a beat at t leads to.
     ahead = as_strided(scores[shortest:], (length, count), (row, row + column))
     # Frames go in blocks too short to hold two beats, laid end to end: NumPy is quick on long rows.
-    step = min(shortest, _MOST_BLOCK_FRAMES)
+    step = max(1, min(shortest, _MOST_BLOCK_SCORES // count**2))
     tiled = np.tile(changes, step)
     for start in range(0, length, step):
         options = scores[start : start + step].T.repeat(count, axis=1)

@@ -14,7 +14,7 @@ from musicality.postprocess.beat_path import best_frames
 from musicality.postprocess.passage import Song
 from musicality.postprocess.presence import MARGIN_SECONDS, sounding
 from musicality.postprocess.settings import DecoderSettings
-from musicality.postprocess.tempo import prevailing_bpms, tempo_scores
+from musicality.postprocess.tempo import likely_range, prevailing_bpms, tempo_scores
 from musicality.rhythm.tempo import fit_tempo
 
 _PROBABILITY_FLOOR = 0.01
@@ -47,6 +47,11 @@ def _best_beats(song: Song, span: slice, guide: Floats | None, round_out: bool) 
     activations, settings = song.activations, song.settings
     curve = activations.beat[span]
     intervals = _intervals(song.bpm_range, activations.fps, round_out)
+    if activations.tempo is not None and guide is None:
+        steps = slice(span.start // POOLING, -(-span.stop // POOLING))
+        intervals = intervals[
+            likely_range(activations.tempo[steps], 60 * activations.fps / intervals)
+        ]
     evidence = beat_evidence(curve, settings)
     margin = max(1, round(MARGIN_SECONDS * activations.fps))
     for edge in (evidence[:margin], evidence[-margin:]):

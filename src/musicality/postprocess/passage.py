@@ -1,5 +1,6 @@
 """The two records that go through the decoder."""
 
+from collections import deque
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -12,6 +13,9 @@ from musicality.postprocess.presence import frames_of, spans_with_beat, spans_wi
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints
 
+_SAME_BEAT_SECONDS = 0.01
+_OPINIONS_KEPT = 2  # A reading's and its rival's.
+
 
 @dataclass(frozen=True)
 class Song:
@@ -22,6 +26,9 @@ class Song:
     limits: Limits
     hints: Hints
     beat_network: BeatNetwork | None
+    _opinions: deque[tuple[Floats, Opinion | None]] = field(
+        default_factory=lambda: deque(maxlen=_OPINIONS_KEPT), init=False
+    )
 
     @property
     def bpm_range(self) -> tuple[float, float]:
@@ -45,7 +52,13 @@ class Song:
         return self.activations.beat.take(frames, mode="clip").astype(np.float64)
 
     def opinion(self, beats: Floats) -> Opinion | None:
-        return self.beat_network(self.activations, beats) if self.beat_network else None
+        """Beats that were judged before, and have barely moved since, are not judged again."""
+        for judged, opinion in self._opinions:
+            if len(judged) == len(beats) and np.abs(judged - beats).max() < _SAME_BEAT_SECONDS:
+                return opinion
+        opinion = self.beat_network(self.activations, beats) if self.beat_network else None
+        self._opinions.append((beats, opinion))
+        return opinion
 
 
 @dataclass(frozen=True)

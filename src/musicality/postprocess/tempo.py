@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from musicality.arrays import Floats
+from musicality.arrays import Bools, Floats
 from musicality.network.heads import POOLING, TEMPO_BPMS
 
 _FLOOR = 0.002
 _OCTAVE_SHARE = 0.02
+_LIKELY_SHARE = 0.05  # Of the likeliest tempo's probability.
+_RANGE_MARGIN = 1.3  # Played beats stray this far from their tempo.
 _SAME_TEMPO = 0.08  # In the log of the tempo: under two of the output's classes.
 _PREVAILING_STEPS = 1500  # Four minutes, so that each song of a mix has its own.
 
@@ -16,6 +18,13 @@ def tempo_scores(tempo: Floats, bpms: Floats) -> Floats:
     # Half and double keep a share, so that a range that bars the likeliest level gets the next.
     related = _at(tempo, bpms / 2) + _at(tempo, bpms * 2)
     return np.log(_at(tempo, bpms) + _OCTAVE_SHARE * related + _FLOOR)
+
+
+def likely_range(tempo: Floats, bpms: Floats) -> Bools:
+    """Which of `bpms` lie among those that any row supports. A search is slow with all of them."""
+    scores = tempo_scores(tempo.max(axis=0, keepdims=True), bpms)[0]
+    likely = bpms[scores > scores.max() + np.log(_LIKELY_SHARE)]
+    return (bpms > likely.min() / _RANGE_MARGIN) & (bpms < likely.max() * _RANGE_MARGIN)
 
 
 def prevailing_bpms(tempo: Floats) -> Floats:
