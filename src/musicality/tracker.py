@@ -11,8 +11,7 @@ from typing import cast
 
 from numpy.typing import ArrayLike
 
-from musicality.arrays import Floats
-from musicality.audio import AudioFile, decode_file, is_audio_file, split_samples, to_mono
+from musicality.audio import AudioFile, Block, decode_file, is_audio_file, split_samples, to_mono
 from musicality.errors import CancelledError, InvalidValueError
 from musicality.files import StrPath
 from musicality.network.activations import Activations
@@ -79,8 +78,8 @@ class Tracker:
             blocks = split_samples(cast(ArrayLike, audio), sample_rate, report)
         report(0.0)
         with closing(blocks):
-            listen = self._model.listen if self._threads == 1 else self._listen_on_second_core
-            activations = listen(to_mono(blocks))
+            listen = self._listen if self._threads == 1 else self._listen_on_second_core
+            activations = listen(blocks)
         report(1.0)
         return activations
 
@@ -88,18 +87,21 @@ class Tracker:
         """The quick half: beats, bars and counts from stored activations."""
         return decode(activations, self._settings, self._limits, hints, self._model.beat_network)
 
-    def _listen_on_second_core(self, blocks: Iterable[Floats]) -> Activations:
-        """The blocks are made here, so that warnings and progress stay in the caller's thread."""
-        waiting: Queue[Floats | None] = Queue(_BLOCKS_AHEAD)
+    def _listen(self, blocks: Iterable[Block]) -> Activations:
+        return self._model.listen(to_mono(blocks))
 
-        def arriving() -> Iterator[Floats]:
+    def _listen_on_second_core(self, blocks: Iterable[Block]) -> Activations:
+        """The blocks are made here, so that warnings and progress stay in the caller's thread."""
+        waiting: Queue[Block | None] = Queue(_BLOCKS_AHEAD)
+
+        def arriving() -> Iterator[Block]:
             while (block := waiting.get()) is not None:
                 yield block
 
         def listen() -> Activations:
             rest = arriving()
             try:
-                return self._model.listen(rest)
+                return self._listen(rest)
             finally:
                 has_ended.set()
                 deque(rest, maxlen=0)  # After a failure, the caller must not wait on a full queue.
