@@ -12,6 +12,7 @@ from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
 from musicality.live.history import History
+from musicality.live.new_song import NEW_SONG_SECONDS, NewSong
 from musicality.live.numbering import Numbering
 from musicality.live.window import Window
 from musicality.network.features import SILENCE
@@ -24,7 +25,6 @@ MAX_CHANNELS = 64
 SAMPLE_RATES = (1_000, 768_000)
 
 _REACH_SECONDS = 60  # Further off, a time is from another clock.
-_KEPT_AFTER_STOP_SECONDS = 2.0
 
 
 class LiveTracker:
@@ -55,6 +55,7 @@ class LiveTracker:
         self._rate = round(sample_rate)
         self._model = Model(model)
         self._window = Window(self._rate)
+        self._new_song = NewSong(self._model)
         self._history = History(self._model.beat_network)
         numbering = Numbering(limits.meters, self._history.judge)
         self._follower = Follower(min_bpm, max_bpm, numbering, lead)
@@ -122,9 +123,13 @@ class LiveTracker:
         frames, was_running = self._window.frames, self._follower.grid is not None
         activations = self._model([frames]) if frames.max() > SILENCE + 1 else None
         self._follower.hear(activations, self._window.end, self.time)
-        if was_running and self._follower.grid is None:
-            # Otherwise the network would hear the song that has ended in what follows it.
-            self._window.keep(_KEPT_AFTER_STOP_SECONDS)
+        if grid := self._follower.grid:
+            support = self._follower.pulse.support(grid)
+            has_ended = self._new_song.has_begun(frames, 60 / grid.period, support)
+        else:
+            has_ended = was_running
+        if has_ended:  # Otherwise the network would hear that song in what follows it.
+            self._window.keep(NEW_SONG_SECONDS)
 
 
 def _checked(block: ArrayLike) -> Floats:
