@@ -10,10 +10,12 @@ from musicality.network.activations import Activations
 from musicality.network.beat_network import BeatNetwork
 from musicality.postprocess.anchors import anchored, one_times
 from musicality.postprocess.bars import find_positions
+from musicality.postprocess.confidence import confidence
 from musicality.postprocess.counts import find_counts
-from musicality.postprocess.doubts import confidence, find_doubts
+from musicality.postprocess.doubts import find_doubts
 from musicality.postprocess.passage import Passage, Song
 from musicality.postprocess.pulse import find_passages
+from musicality.postprocess.rivals import Rivals
 from musicality.postprocess.sections import describe_sections
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints, Rhythm
@@ -42,12 +44,13 @@ def decode(
         for passage in passages
     ]
     heard: Bools = np.concatenate([passage.heard for passage in passages])
+    rivals = [Rivals.of(song, passage) for passage in passages if len(passage.beats) > 1]
     rhythm = Rhythm(
         beats,
         np.concatenate([passage.positions for passage in passages]),
         np.concatenate([passage.counts for passage in passages]),
-        confidence(song, passages),
-        doubts=find_doubts(song, passages),
+        confidence(rivals),
+        doubts=find_doubts(song, rivals),
         sections=describe_sections(song, passages),
     )
     return with_beats(rhythm, heard)

@@ -13,13 +13,16 @@ from musicality.postprocess.presence import is_loop
 from musicality.postprocess.tempo import agreement
 from musicality.rhythm.tempo import fit_tempo, nearest_beats
 
-_BLOCK_BEATS = 4
-_FEWEST_BEATS = 8
+_BLOCK_BEATS = 4  # A bar, whose median interval ignores one stray beat.
+_FEWEST_BEATS = 8  # Half of fewer would be no pulse.
 _SONG_SECONDS = 240  # Further apart, two levels may belong to two songs of a mix.
 _OCTAVE_WIDTH = 0.12  # Octaves: a jump within 9% of double or half is a change of level.
 _CERTAIN, _UNHEARD = 0.75, 0.05  # Heights of the beat curve.
-_CLEAR_RATIO = 4
+_CLEAR_RATIO = 4  # How far the off-beats must outweigh the beats.
+_CLEAR_LEAD = 0.3  # A height, on top of that ratio, so that two faint curves decide nothing.
+_MOST_FLIPPED_SHARE = 2 / 3  # Past it, the whole grid's phase is in question, not one end's.
 _LOOP_BPMS = (80, 180)  # The range that producers name loops in.
+# Probabilities: no one network can rule a reading out.
 _TEMPO_FLOOR = 0.004
 _LEVEL_FLOOR = 0.02
 _HOPELESS = 8.0  # Log score for each second by which a reading trails; no second opinion mends it.
@@ -99,13 +102,14 @@ def off_beat_parts(song: Song, beats: Floats, heard: Bools) -> Bools:
     on, off = song.heights(beats), song.heights(beats + (beats[1] - beats[0]) / 2)
     middles = [gap[len(gap) // 2] for gap in runs_of(~heard)]
     for part in np.split(np.arange(len(beats)), middles):
-        if middles and off[part][heard[part]].mean() > _CLEAR_RATIO * on[part].mean() + 0.3:
+        if middles and off[part][heard[part]].mean() > _CLEAR_RATIO * on[part].mean() + _CLEAR_LEAD:
             flipped[part] = True
             continue
         votes = np.where((off[part] > _CERTAIN) & (on[part] < _UNHEARD), 1, -_CLEAR_RATIO)
         for order in (slice(None), slice(None, None, -1)):
             sums = np.cumsum(votes[order])
-            if sums.max() > 2 * song.settings.grid_break_cost and sums.argmax() < len(part) / 1.5:
+            is_long = sums.max() > 2 * song.settings.grid_break_cost
+            if is_long and sums.argmax() < _MOST_FLIPPED_SHARE * len(part):
                 flipped[part[order][: sums.argmax() + 1]] = True
     return flipped
 
