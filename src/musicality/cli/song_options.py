@@ -1,12 +1,16 @@
-"""What the commands that make sound from a song share: its beats, tracked or from a file."""
+"""What the commands that work on one song share: its beats, tracked or from a file."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from musicality.errors import MusicalityError
 from musicality.files import same_file
 from musicality.rhythm import Hints, Rhythm
+
+if TYPE_CHECKING:
+    from musicality.tracker import Tracker
 
 AUDIO = click.Path(dir_okay=False, readable=False, path_type=Path)
 
@@ -18,6 +22,12 @@ beats_option = click.option(
     help="Use these beats, such as corrected ones, and do not track the song.",
 )
 model_option = click.option("--model", metavar="FILE", help="A model from `musicality train`.")
+
+
+def tracker_for_one_song(model: str | None, meters: tuple[int, ...] | None) -> "Tracker":
+    from musicality.tracker import Tracker
+
+    return Tracker(model, meters=meters, threads=2) if meters else Tracker(model, threads=2)
 
 
 def check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
@@ -39,20 +49,19 @@ def rhythm_of(
     hints: Hints,
     meters: tuple[int, ...] | None,
 ) -> Rhythm:
-    from musicality import Tracker, read_beats
+    from musicality import read_beats
     from musicality.audio import length_of
     from musicality.playback.sound import check_length
     from musicality.rhythm.record import as_bars_and_counts, with_beats
 
     if beats_file and (model or meters or hints != Hints()):
         raise click.UsageError("--beats is not tracked, so it takes no hints and no model")
-    check_length(song)
+    check_length(song)  # Before the wait for tracking.
     if beats_file:
         rhythm = as_bars_and_counts(read_beats(beats_file))
         rhythm = with_beats(rhythm, (rhythm.beats >= 0) & (rhythm.beats <= length_of(song)))
     else:
-        tracker = Tracker(model, meters=meters, threads=2) if meters else Tracker(model, threads=2)
-        rhythm = tracker(song, hints=hints)
+        rhythm = tracker_for_one_song(model, meters)(song, hints=hints)
     if len(rhythm.beats) < 2:
         advice = "has no beats within the song" if beats_file else "no beat was heard"
         raise MusicalityError(f"{beats_file or song}: {advice}")

@@ -51,8 +51,8 @@ def straighten(
         raise click.UsageError(f"--bpm must be from {low:g} to {high:g}")
     songs, outputs = map(list, zip((take, output), *stems, strict=True))
     check_outputs(outputs, songs)
-    for song in songs:
-        check_length(song)
+    for stem in songs[1:]:
+        check_length(stem)
     rhythm = rhythm_of(take, **options)
     tempo = rhythm.tempo or low
     bpm = target_bpm or round(tempo)

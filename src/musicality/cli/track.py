@@ -17,6 +17,7 @@ from musicality.cli.format_options import (
     warn_of_idle_options,
 )
 from musicality.cli.hint_options import hint_options
+from musicality.cli.song_options import tracker_for_one_song
 from musicality.errors import InvalidValueError, MusicalityError, collected_warnings, warn
 from musicality.formats import FORMATS, format_rhythm
 from musicality.formats.catalogue import BY_SUFFIX
@@ -165,9 +166,8 @@ def _one_result(
     options: dict[str, Any],
 ) -> tuple[Rhythm, bytes]:
     from musicality.batch.job import activations_of, failure_message, song_options
-    from musicality.tracker import Tracker
 
-    tracker = Tracker(model, meters=meters, threads=2) if meters else Tracker(model, threads=2)
+    tracker = tracker_for_one_song(model, meters)
     is_piped = path == _STANDARD_INPUT
     activations = (
         tracker.activations(sys.stdin.buffer) if is_piped else activations_of(tracker, path)
