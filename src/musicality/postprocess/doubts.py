@@ -75,17 +75,16 @@ def _tempi(song: Song, rivals: Rivals) -> Iterator[Weighed]:
 
 
 def _meters(song: Song, rivals: Rivals) -> Iterator[Weighed]:
-    passage, beats, odd = rivals.passage, rivals.passage.beats, rivals.odd_bars
+    passage, beats = rivals.passage, rivals.passage.beats
     meter = prevailing_meter(passage.positions)
     if song.hints.meter or meter is None or meter > METER_LIMITS[1] or passage.bar_evidence is None:
         return
-    for group in np.split(odd, np.flatnonzero(np.diff(odd) > WINDOW_BEATS) + 1):
-        if len(group):
-            last = min(len(beats) - 1, group[-1] + passage.meters[group[-1]])
-            # A false bar puts out every bar on one side of it.
-            seconds = min(beats[last] - beats[0], beats[-1] - beats[group[0]])
-            doubt = Doubt(float(beats[group[0]]), float(beats[last]), "meter", Hints(meter=meter))
-            yield seconds / 2, doubt
+    for run in rivals.odd_bars:
+        last = min(len(beats) - 1, run[-1] + passage.meters[run[-1]])
+        # A false bar puts out every bar on one side of it.
+        seconds = min(beats[last] - beats[0], beats[-1] - beats[run[0]])
+        doubt = Doubt(float(beats[run[0]]), float(beats[last]), "meter", Hints(meter=meter))
+        yield seconds / 2, doubt
 
 
 def _bars(song: Song, rivals: Rivals) -> Iterator[Weighed]:

@@ -35,8 +35,8 @@ class Rivals:
     """The frame network's belief in the tempo times 0.5, 1 and 2."""
     slips: Ints
     """The beats after which the tempo lurches, or one exact tempo gives way to another."""
-    odd_bars: Ints
-    """The first beat of each bar that is not as long as most, leaving out those in silence."""
+    odd_bars: list[Ints]
+    """Each run of bars that are not as long as most, by their first beats. None is silent."""
     phase_is_given: bool
 
     @classmethod
@@ -67,7 +67,8 @@ def _slips(passage: Passage) -> Ints:
     return np.flatnonzero(lurches | (changes > 2 * SLIP) | joins | np.diff(passage.exact))
 
 
-def _odd_bars(passage: Passage) -> Ints:
+def _odd_bars(passage: Passage) -> list[Ints]:
     ones = np.flatnonzero(passage.positions == 1)
-    odd = np.diff(ones) != prevailing_meter(passage.positions)
-    return ones[:-1][odd & passage.heard[ones[1:] - 1]]
+    is_odd = np.diff(ones) != prevailing_meter(passage.positions)
+    odd = ones[:-1][is_odd & passage.heard[ones[1:] - 1]]
+    return np.split(odd, np.flatnonzero(np.diff(odd) > WINDOW_BEATS) + 1) if len(odd) else []
