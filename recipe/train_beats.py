@@ -19,7 +19,7 @@ from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.beat_network import CHANNELS
 from musicality.network.model import Model
 from musicality.postprocess.settings import DecoderSettings
-from musicality.training.export import onnx_model
+from musicality.training.export import onnx_graph
 from musicality.training.optimizer import MuonAdamW, moving_average
 
 SHARES = {
@@ -199,8 +199,8 @@ def main() -> None:
     parser.add_argument("output", type=Path)
     options = parser.parse_args()
     network = train(Path("runs/beats.pt"))
-    graph = onnx_model(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])
-    Model(options.model).save_copy(options.output, asdict(DECODER), graph.SerializeToString())
+    graph = onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])
+    Model(options.model).save_copy(options.output, asdict(DECODER), beat_graph=graph)
 
 
 if __name__ == "__main__":

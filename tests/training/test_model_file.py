@@ -17,43 +17,40 @@ from musicality.training.export import export, rebuild
 from musicality.training.network import Architecture, Network
 
 
-def assert_close_in_8_bits(logits, exact):
-    exact = exact[0].detach().numpy()
-    assert np.abs(logits - exact).max() < 0.05 * np.abs(exact).max()
-    assert np.std(logits - exact) < 0.03 * np.std(exact)
-
-
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning:musicality")
 @pytest.mark.parametrize("head", HEADS)
 def test_export_and_rebuild_give_the_same_network(tmp_path, head):
     torch.manual_seed(0)
     network = Network(Architecture(head, 8, width=16, blocks=2, attention_blocks=1))
     network(torch.randn(2, 64, 96))  # Moves the running statistics off their defaults.
-    export(network.eval(), DecoderSettings(beat_threshold=0.8), tmp_path / "a.onnx")
+    export(network, DecoderSettings(beat_threshold=0.8), tmp_path / "a.onnx")
     model = Model(tmp_path / "a.onnx")
     assert model.decoder["beat_threshold"] == 0.8
-    assert "MatMulInteger" in {node.op_type for node in onnx.load(model.path).graph.node}
+    # ONNX Runtime fuses a convolution with its normalisation only if its weights are stored.
+    nodes = onnx.load(model.path).graph.node
+    computed = {node.output[0] for node in nodes if node.op_type != "Identity"}
+    assert not any(computed & set(node.input[1:]) for node in nodes if node.op_type == "Conv")
     rebuilt = rebuild(model)
     assert rebuilt.architecture == network.architecture
-    torch.testing.assert_close(rebuilt.state_dict(), network.state_dict(), rtol=0, atol=0)
+    torch.testing.assert_close(dict(rebuilt.named_parameters()), dict(network.named_parameters()))
     for frames in (8, 1200):
         features = torch.randn(1, frames, 96) - 8
         for ours, theirs in zip(model.forward(features[0].numpy()), network(features), strict=True):
-            assert_close_in_8_bits(ours, theirs)
+            np.testing.assert_allclose(ours, theirs[0].detach(), atol=1e-4)
 
 
 def test_the_shipped_model_is_small_and_rebuilds():
     assert DEFAULT_MODEL.stat().st_size < 12_000_000
     features = log_mel([groove()[0]])[:800]
     rebuilt, _ = rebuild(Model())(torch.from_numpy(features)[None])
-    assert_close_in_8_bits(Model().forward(features)[0], rebuilt)
+    np.testing.assert_allclose(Model().forward(features)[0], rebuilt[0].detach(), atol=2e-3)
 
 
 def test_training_sees_the_features_that_tracking_does(tracker, tmp_path):
     path = encode(tmp_path / "a.flac", groove(sample_rate=44_100)[0], 44_100, "flac")
     for_training = np.load(cached_features(path, tmp_path))
     np.testing.assert_allclose(
-        Model()([for_training]).beat, tracker.activations(path).beat, atol=0.05
+        Model()([for_training]).beat, tracker.activations(path).beat, atol=0.01
     )
 
 
@@ -74,7 +71,7 @@ def test_a_beat_only_model_gives_no_positions_until_told_of_a_one(tmp_path):
     ("change", "cause"),
     [
         (None, "not a musicality model"),
-        ({"version": 3}, "newer musicality"),
+        ({"version": 2}, "newer musicality"),
         ({"features": {}}, "features"),
         ({"decoder": {"tightness": "high"}}, "not a musicality model"),
     ],

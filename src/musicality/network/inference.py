@@ -10,7 +10,7 @@ from musicality.network.features import BANDS, FPS, REGISTER_HERTZ, register_lev
 from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS, channel_count
 
 CHUNK_FRAMES = 2048
-BORDER_FRAMES = 96
+BORDER_FRAMES = 160
 """Dropped where two chunks meet: the network sees too little on one side there."""
 
 Forward = Callable[[Floats], tuple[Floats, Floats]]

@@ -27,7 +27,7 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 DEFAULT_MODEL = Path(__file__).parents[1] / "models" / "default.onnx"
-VERSION = 2
+VERSION = 1
 METADATA_KEY = "musicality"
 BEAT_NETWORK_KEY = "musicality.beat_network"
 """A second ONNX graph, in Base64. A model may lack it, and a reader may pass it over."""

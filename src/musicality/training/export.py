@@ -18,44 +18,59 @@ from musicality.network.heads import POOLING
 from musicality.network.model import Model, write_model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.network import Architecture, Network
-from musicality.training.quantized import OPSET, quantized
 
 
 def export(
     network: Network, decoder: DecoderSettings, path: StrPath, beat_graph: bytes = b""
 ) -> None:
     example = torch.zeros(1, 32 * POOLING, BANDS)
-    model = onnx_model(network, example, "log_mel", ["frame_logits", "tempo_logits"], POOLING)
-    # No node uses these. They are the exact weights, for training to carry on from.
-    model.graph.initializer.extend(
-        numpy_helper.from_array(weight.cpu().numpy(), name)
-        for name, weight in network.state_dict().items()
-    )
-    architecture = asdict(network.architecture)
-    write_model(path, model.SerializeToString(), architecture, asdict(decoder), beat_graph)
+    graph = onnx_graph(network, example, "log_mel", ["frame_logits", "tempo_logits"], POOLING)
+    write_model(path, graph, asdict(network.architecture), asdict(decoder), beat_graph)
 
 
-def onnx_model(
+def onnx_graph(
     network: nn.Module, example: Tensor, name: str, outputs: list[str], multiple: int = 1
-) -> onnx.ModelProto:
-    """Quantized, for inputs like `example`, whose second axis may be any multiple of `multiple`."""
+) -> bytes:
+    """For inputs like `example`, whose second axis may be any multiple of `multiple`.
+
+    Nothing is folded, so each weight keeps its name; ONNX Runtime folds when it loads.
+    """
     steps = torch.export.Dim("steps", min=1)
     with _without_pytorchs_notices():
         program = torch.onnx.export(
-            nn.Sequential(quantized(network)).eval(),  # Wrapped, so its weights get other names.
+            network.cpu().eval(),
             (example,),
             input_names=[name],
             output_names=outputs,
             dynamic_shapes=({1: multiple * steps if multiple > 1 else steps},),
-            opset_version=OPSET,
+            opset_version=18,
+            optimize=False,
             verbose=False,
         )
     assert program is not None
-    model: onnx.ModelProto = program.model_proto
+    model = program.model_proto
+    _drop_zero_biases(model.graph)
     # The exporter's notes quote source files, with the paths of the machine that trained.
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del part.metadata_props[:]
-    return model
+    return model.SerializeToString()
+
+
+def _drop_zero_biases(graph: onnx.GraphProto) -> None:
+    """The exporter computes zeros for a convolution that has no bias, and from its input.
+
+    ONNX Runtime then cannot fuse the convolution with what follows, and is a fifth slower.
+    """
+    computed = {node.output[0] for node in graph.node if node.op_type == "Expand"}
+    for node in graph.node:
+        if node.op_type == "Conv" and computed.intersection(node.input[2:]):
+            del node.input[2]
+    needed = {output.name for output in graph.output}
+    for index in reversed(range(len(graph.node))):
+        if needed.intersection(graph.node[index].output):
+            needed.update(graph.node[index].input)
+        else:
+            del graph.node[index]
 
 
 @contextmanager
@@ -79,12 +94,12 @@ def rebuild(model: Model) -> Network:
     """The trainable network of a model file."""
     graph = onnx.load(model.path, format="protobuf", load_external_data=False).graph
     weights = {w.name: torch.tensor(numpy_helper.to_array(w)) for w in graph.initializer}
-    for node in graph.node:  # Version 1 stores equal tensors once.
+    for node in graph.node:  # The exporter stores equal tensors once.
         if node.op_type == "Identity" and node.input[0] in weights:
             weights[node.output[0]] = weights[node.input[0]]
     try:
         network = Network(Architecture(**model.architecture))
-        network.load_state_dict({n: weights[n] for n in network.state_dict() if n in weights})
+        network.load_state_dict(weights)
     except (TypeError, RuntimeError) as error:
         raise MusicalityError(f"{model.path}: its weights do not fit its settings") from error
     return network.eval()

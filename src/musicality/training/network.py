@@ -40,12 +40,12 @@ class Network(nn.Module):
             _layer(16, 32, (6, 1), stride=(4, 1), padding=(1, 0)),
             _layer(32, fine, (BANDS // 8, 1)),
         )
-        self.fine = nn.Sequential(Dilated(fine, 1))
+        self.fine = nn.Sequential(_Dilated(fine, 1))
         self.down = _layer(fine, width, (1, 4), stride=(1, 2), padding=(0, 1))
         self.harmony = nn.Sequential(
             nn.BatchNorm2d(views.CHANGES), _layer(views.CHANGES, width, (1, 1))
         )
-        blocks = [Dilated(width, (1, 2, 4, 8, 16, 27)[i % 6]) for i in range(architecture.blocks)]
+        blocks = [_Dilated(width, (1, 2, 4, 8, 16, 27)[i % 6]) for i in range(architecture.blocks)]
         split = len(blocks) * 2 // 3
         self.early, self.late = nn.Sequential(*blocks[:split]), nn.Sequential(*blocks[split:])
         self.pool = nn.Conv2d(width, width, (1, 4), stride=(1, 4))
@@ -64,18 +64,18 @@ class Network(nn.Module):
         spectrum = views.levelled(log_mel)
         fine = self.fine(self.spectral(views.onsets(spectrum)))
         x = self.early(self.down(fine) + stretched(self.harmony(views.changes(spectrum)), 2))
-        context = self.unpool(self.attention(to_rows(self.pool(x))))
-        x = x + from_rows(context.reshape(x.shape[0], -1, x.shape[1]))
+        context = self.unpool(self.attention(_to_rows(self.pool(x))))
+        x = x + _from_rows(context.reshape(x.shape[0], -1, x.shape[1]))
         x = self.finish(self.late(x))
         frames = self.frames(self.merge(fine + stretched(self.up(x), 2)))
-        return to_rows(frames), to_rows(self.tempo(F.avg_pool2d(x, (1, POOLING // 2))))
+        return _to_rows(frames), _to_rows(self.tempo(F.avg_pool2d(x, (1, POOLING // 2))))
 
 
-def to_rows(x: Tensor) -> Tensor:
+def _to_rows(x: Tensor) -> Tensor:
     return x.permute(0, 2, 3, 1).flatten(1, 2)
 
 
-def from_rows(x: Tensor) -> Tensor:
+def _from_rows(x: Tensor) -> Tensor:
     return x[:, None].permute(0, 3, 1, 2)
 
 
@@ -94,7 +94,7 @@ def _layer(
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))
 
 
-class Dilated(nn.Module):
+class _Dilated(nn.Module):
     def __init__(self, width: int, dilation: int) -> None:
         super().__init__()
         self.spread = _layer(width, width, (1, 3), padding=(0, dilation), dilation=(1, dilation))
