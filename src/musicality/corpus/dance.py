@@ -74,16 +74,6 @@ CLUB = {
         f".xxx.xxx.xxx.xxx .xxx.xxx.xxx.xxx ..xx..xx..xx..xx {_OFF_BEATS}",
         f"{_HELD} {_SIXTEENTHS} x..x..x..x..x.x.",
     ),
-    "hardcore": Genre(
-        (140, 185),
-        {
-            KICK: f"{_FOUR} o...o...o...o... x...x...x..?x.?.",
-            CLAP: f"{_BACKBEAT} ................",
-            OPEN_HAT: f"{_OFF_BEATS} o.x.o.x.o.x.o.x.",
-        },
-        f"{_OFF_BEATS} {_OFF_BEATS} o.x.o.x.o.x.o.x. ..x?..x?..x?..x?",
-        f"{_OFF_BEATS} {_HELD} ?.x??.x??.x??.x? x..x..x..x..x.x.",
-    ),
     "reggaeton": Genre(
         (84, 110),
         {KICK: _FOUR, SNARE: "...x..x....x..x.", HAT: f"{_EIGHTHS} x.x.x.x.x.x.x.x."},
@@ -173,8 +163,7 @@ LATIN = {
 
 
 def club(random: Random, seconds: float) -> Score:
-    shares = [0.13, 0.13, 0.16, 0.19, 0.12, 0.11, 0.07, 0.09]
-    genre = CLUB[str(random.choice(list(CLUB), p=shares))]
+    genre = CLUB[str(random.choice(list(CLUB), p=[0.15, 0.17, 0.22, 0.14, 0.13, 0.08, 0.11]))]
     return _arranged(random, seconds, genre, synthetic=random.random() < 0.55)
 
 
