@@ -30,6 +30,7 @@ nav:
       - Datasets: reference/datasets.md
       - Rendering a corpus: reference/corpus.md
       - Training: reference/training.md
+      - The model file: reference/model-file.md
       - Limits: reference/limits.md
   - Measurements:
       - Accuracy: accuracy.md

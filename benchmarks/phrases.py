@@ -65,7 +65,7 @@ def laplacian(samples: np.ndarray) -> Rhythm:
 
 
 def readings(model: Model, samples: np.ndarray, cues: bool) -> Iterator[tuple[str, Rhythm]]:
-    curves, settings = model.listen([samples]), DecoderSettings.of(model)
+    curves, settings = model.infer([samples]), DecoderSettings.of(model)
     yield "musicality", (ours := decode(curves, settings, beat_network=model.beat_network))
     yield "counting from the first bar", from_first_downbeat(ours)
     for cue in CUES if cues else ():

@@ -9,7 +9,6 @@ import argparse
 from pathlib import Path
 
 import numpy as np
-import onnx
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -19,7 +18,7 @@ from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.beat_network import CHANNELS
 from musicality.network.model import Model
 from musicality.postprocess.settings import DecoderSettings
-from musicality.training.export import onnx_graph, weights_of
+from musicality.training.export import beat_graph_of, export, onnx_graph, rebuild, weights_of
 from musicality.training.lightning_module import MuonAdamW, moving_average
 
 SHARES = {"lakh": 0.38, "changing": 0.06, "pop909": 0.12, "sketches": 0.12, "rendered": 0.32}
@@ -128,7 +127,7 @@ def losses(logits: Tensor, classes: Tensor) -> dict[str, Tensor]:
 
 def network_of(model: Model) -> Network:
     network = Network()
-    network.load_state_dict(weights_of(onnx.load_from_string(model.beat_graph).graph))
+    network.load_state_dict(weights_of(beat_graph_of(model).graph))
     return network
 
 
@@ -165,7 +164,7 @@ def main() -> None:
     options = parser.parse_args()
     network = train(network_of(Model(options.model)), Path("runs/beats.pt"))
     graph = onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), "features", ["logits"])
-    Model(options.model).save_copy(options.output, DecoderSettings().to_dict(), beat_graph=graph)
+    export(rebuild(Model(options.model)), DecoderSettings(), options.output, graph)
 
 
 if __name__ == "__main__":

@@ -107,7 +107,7 @@ class Tracker:
         return decode(activations, self._settings, self._limits, hints, self._model.beat_network)
 
     def _infer(self, blocks: Iterable[Block]) -> Activations:
-        return self._model.listen(to_mono(blocks))
+        return self._model.infer(to_mono(blocks))
 
     def _infer_on_second_core(self, blocks: Iterable[Block]) -> Activations:
         """The blocks are made here, so that warnings and progress stay in the caller's thread."""

@@ -92,7 +92,7 @@ def prepare(model: Model, tracks: Iterable[tuple[str, Track]], cache: Path) -> l
         path = track.audio if is_saved else folder / f"{digest}.npz"
         cases.append(Case(as_bars_and_counts(track.read()), path, model.beat_network))
         if not path.exists():
-            model.listen(to_mono(decode_file(track.audio))).save(path)
+            model.infer(to_mono(decode_file(track.audio))).save(path)
     return cases
 
 

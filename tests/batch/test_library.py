@@ -9,8 +9,7 @@ import pytest
 from musicality import Hints, MusicalityError, read_beats
 from musicality.batch import track_library
 from musicality.batch.inputs import assign_stems, find_inputs
-from musicality.network import onnx_metadata
-from musicality.network.model import DEFAULT_MODEL
+from musicality.network.model import DEFAULT_MODEL, Model
 
 pytestmark = pytest.mark.usefixtures("no_processes")
 
@@ -102,8 +101,7 @@ def test_other_audio_of_the_same_size_and_date_is_tracked_again(songs):
 )
 def test_other_settings_are_tracked_again(songs, change):
     track_library(songs("a.wav"), "out")
-    graph, entries = onnx_metadata.split(DEFAULT_MODEL.read_bytes())
-    Path("other.onnx").write_bytes(onnx_metadata.join(graph, entries | {"note": "another file"}))
+    Model().save_copy("other.onnx", {"beat_bonus": 1.4})
     assert statuses(**change) == ["tracked"]
     assert statuses(**change) == ["up-to-date"]
 

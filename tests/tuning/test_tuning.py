@@ -72,24 +72,24 @@ def test_calibration_shows_frame_accuracy_flattering_a_model_that_never_fires(so
 def doubtful_curves():
     """A groove, spoilt in each of the ways that some setting is there to judge."""
     model, (four, three) = Model(), (groove(120, 16)[0], groove(96, 12, 3)[0])
-    plain = model.listen([four[RATE // 4 :]])
+    plain = model.infer([four[RATE // 4 :]])
     late = np.arange(len(plain.beat))[:, None] > 1000
     middle = np.abs(np.arange(len(plain.beat)) - 800) < 40
     longer = np.abs(np.arange(len(plain.beat)) - 800) < 140
     fading = plain.tempo.copy()
     fading[120:] = np.append(np.full(48, 0.01), 0.52)
-    waltz = model.listen([np.resize(three, len(four) - RATE // 4)])
+    waltz = model.infer([np.resize(three, len(four) - RATE // 4)])
     cuts = [four[: 13 * RATE], three, four[RATE // 4 : 9 * RATE + RATE // 4], four[RATE // 4 :]]
     return model, [
-        model.listen([four[round(4.25 * RATE) + RATE // 2 :]]),
-        model.listen([np.concatenate([four[: round(18.25 * RATE)], four[RATE // 4 :]])]),
-        model.listen([np.concatenate(cuts)]),
-        model.listen([play(rhythm_of([4] * 8 + [2] + [4] * 6, np.linspace(110, 125, 58)), RATE)]),
+        model.infer([four[round(4.25 * RATE) + RATE // 2 :]]),
+        model.infer([np.concatenate([four[: round(18.25 * RATE)], four[RATE // 4 :]])]),
+        model.infer([np.concatenate(cuts)]),
+        model.infer([play(rhythm_of([4] * 8 + [2] + [4] * 6, np.linspace(110, 125, 58)), RATE)]),
         replace(plain, beat=np.where(middle, np.roll(plain.beat, 5), plain.beat)),
         replace(plain, tempo=fading),
-        model.listen([groove(66, 6)[0]]),
+        model.infer([groove(66, 6)[0]]),
         replace(plain, beat=np.where(longer, np.roll(plain.beat, 5), plain.beat)),
-        model.listen([np.roll(four[RATE // 4 :][: 8 * RATE], RATE // 2)]),
+        model.infer([np.roll(four[RATE // 4 :][: 8 * RATE], RATE // 2)]),
         replace(plain, bar=np.where(late, np.roll(plain.bar, 50, 0), plain.bar), chroma=None),
         replace(plain, bar=np.roll(plain.bar, 25, 0), first_bar=np.roll(plain.first_bar, 100)),
         replace(plain, first_bar=np.arange(len(plain.beat)) // 100 % 2 * 0.98),

@@ -1,4 +1,7 @@
-"""A model file: one ONNX graph, with our settings in its metadata."""
+"""A model file: both networks side by side in one ONNX graph, with our settings in its metadata.
+
+docs/reference/model-file.md describes it. In version 1, the graph held only the frame network.
+"""
 
 import base64
 import hashlib
@@ -10,16 +13,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from google.protobuf.message import DecodeError
 
 from musicality.arrays import Floats
 from musicality.errors import MusicalityError
 from musicality.files import StrPath, write_atomically
-from musicality.network import features, onnx_metadata
+from musicality.network import features
 from musicality.network.activations import Activations
+from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.beat_network import BeatNetwork
 from musicality.network.chroma import Chromagram
-from musicality.network.heads import HEADS
+from musicality.network.heads import HEADS, POOLING
 from musicality.network.inference import activate
 
 # ONNX Runtime reads this once, on import. Left on, it keeps a device id and events for upload.
@@ -27,127 +30,146 @@ os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
 DEFAULT_MODEL = Path(__file__).parents[1] / "models" / "default.onnx"
-VERSION = 1
+VERSION = 2
 METADATA_KEY = "musicality"
-BEAT_NETWORK_KEY = "musicality.beat_network"
-"""A second ONNX graph, in Base64. A model may lack it, and a reader may pass it over."""
 MAX_BYTES = 1 << 30
+
+FRAME_INPUT, FRAME_OUTPUTS = "log_mel", ["frame_logits", "tempo_logits"]
+BEAT_INPUT, BEAT_OUTPUT = "beat_features", "beat_logits"
+_SHORTEST_INPUTS = {
+    FRAME_INPUT: np.zeros((1, POOLING, features.BANDS), np.float32),
+    BEAT_INPUT: np.zeros((1, 1, FEATURE_COUNT), np.float32),
+}
+"""A runtime runs the whole graph, so the network that is not wanted gets its shortest input."""
+
+_VERSION_1_BEAT_KEY = "musicality.beat_network"
+_METADATA_PROPS = 14  # Its field number in ModelProto, in onnx.proto.
+_DAMAGED = "its weights are damaged; copy or train it again"
 
 
 class Model:
-    """A loaded network, run on one thread: whole files in parallel use cores better."""
+    """Both networks, run on one thread: whole files in parallel use cores better."""
 
     def __init__(self, path: StrPath | None = None) -> None:
         self.path = DEFAULT_MODEL if path in (None, "default") else Path(path or "")
-        graph, entries = _read(self.path)
+        content = _read(self.path)
+        self._session = _start(self.path, content)
+        self._metadata: dict[str, str] = self._session.get_modelmeta().custom_metadata_map
         try:
-            settings = json.loads(entries[METADATA_KEY])
-            if settings["version"] > VERSION:
+            self._settings = settings = json.loads(self._metadata[METADATA_KEY])
+            self.version: int = settings["version"]
+            if self.version > VERSION:
                 raise MusicalityError(f"{self.path}: made by a newer musicality; upgrade to use it")
             self.architecture: dict[str, Any] = settings["architecture"]
             self.decoder: dict[str, float] = dict(settings["decoder"])
             """The decoder's settings, which `DecoderSettings.of` reads."""
             if settings["features"] != features.SETTINGS or self.architecture["head"] not in HEADS:
                 raise MusicalityError(f"{self.path}: made for features or a head that we lack")
+            self.separate_beat_graph = base64.b64decode(self._metadata.get(_VERSION_1_BEAT_KEY, ""))
+            """The ONNX file of the beat-level network, which only version 1 stores apart."""
         except (KeyError, TypeError, ValueError) as error:
             raise MusicalityError(
                 f"{self.path}: an ONNX file, but not a musicality model"
             ) from error
-        second = entries.get(BEAT_NETWORK_KEY, "")
-        if "checksum" in settings and settings["checksum"] != _checksum(graph, second):
-            raise MusicalityError(f"{self.path}: its weights are damaged; copy or train it again")
-        self._session = _start(self.path, graph)
-        self.beat_graph = _beat_graph(self.path, second)
+        if "checksum" in settings and settings["checksum"] != _checksum(content, self._metadata):
+            raise MusicalityError(f"{self.path}: {_DAMAGED}")
+        self.beat_network: BeatNetwork = self._beat_network()
         """Its beat-level network, or the shipped model's if it has none."""
-        self.beat_network = _beat_network(self.path, self.beat_graph)
 
     def __call__(self, log_mel: Iterable[Floats]) -> Activations:
         head, group_size = self.architecture["head"], self.architecture["group_size"]
         return activate(log_mel, self.forward, head, group_size)
 
-    def listen(self, blocks: Iterable[Floats]) -> Activations:
+    def infer(self, blocks: Iterable[Floats]) -> Activations:
         """The activations of mono blocks of samples, with their chroma."""
         chromagram = Chromagram()
         activations = self(features.stream_log_mel(chromagram.passing(blocks)))
         return replace(activations, chroma=chromagram.finish(len(activations.beat)))
 
     def forward(self, log_mel: Floats) -> tuple[Floats, Floats]:
-        frames, tempo = self._session.run(None, {"log_mel": log_mel[None]})
-        if not (np.isfinite(frames).all() and np.isfinite(tempo).all()):
-            raise MusicalityError(f"{self.path}: its weights are damaged; copy or train it again")
-        return frames[0], tempo[0]
+        frames, tempo = self._run(FRAME_OUTPUTS, FRAME_INPUT, log_mel)
+        return frames, tempo
 
-    def save_copy(
-        self, path: StrPath, decoder: Mapping[str, float], beat_graph: bytes = b""
-    ) -> None:
-        """Write the same frame network with other decoder settings, or beat-level network."""
-        content = self.path.read_bytes()
-        write_model(path, content, self.architecture, decoder, beat_graph or self.beat_graph)
+    def save_copy(self, path: StrPath, decoder: Mapping[str, float]) -> None:
+        """Write the same networks with other decoder settings."""
+        old = _metadata_entry(METADATA_KEY, self._metadata[METADATA_KEY])
+        new = _metadata_entry(METADATA_KEY, json.dumps(self._settings | {"decoder": decoder}))
+        if old not in (content := _read(self.path)):
+            raise MusicalityError(f"{self.path}: has changed since it was loaded")
+        write_atomically(path, content.replace(old, new))
+
+    def _run(self, outputs: list[str], name: str, rows: Floats) -> list[Floats]:
+        inputs = (_SHORTEST_INPUTS if self.version > 1 else {}) | {name: rows[None]}
+        results = [batch[0] for batch in self._session.run(outputs, inputs)]
+        if not all(np.isfinite(result).all() for result in results):
+            raise MusicalityError(f"{self.path}: {_DAMAGED}")
+        return results
+
+    def _beat_network(self) -> BeatNetwork:
+        if self.version > 1:
+            return BeatNetwork(lambda rows: self._run([BEAT_OUTPUT], BEAT_INPUT, rows)[0])
+        if not self.separate_beat_graph:
+            return Model().beat_network
+        session = _start(self.path, self.separate_beat_graph)
+        return BeatNetwork(lambda rows: session.run(None, {"features": rows[None]})[0][0])
 
 
 def write_model(
-    path: StrPath,
-    content: bytes,
-    architecture: Mapping[str, Any],
-    decoder: Mapping[str, float],
-    beat_graph: bytes = b"",
+    path: StrPath, graph: bytes, architecture: Mapping[str, Any], decoder: Mapping[str, float]
 ) -> None:
-    """Write the ONNX file `content` with our settings."""
-    graph, entries = onnx_metadata.split(content)
-    entries[BEAT_NETWORK_KEY] = base64.b64encode(beat_graph).decode()
+    """Write `graph`, an ONNX file with both networks and no metadata, with our settings."""
     settings = {
         "version": VERSION,
         "features": features.SETTINGS,
         "architecture": architecture,
         "decoder": decoder,
-        "checksum": _checksum(graph, entries[BEAT_NETWORK_KEY]),
+        "checksum": _checksum(graph, {}),
     }
-    write_atomically(
-        path, onnx_metadata.join(graph, entries | {METADATA_KEY: json.dumps(settings)})
-    )
+    write_atomically(path, graph + _metadata_entry(METADATA_KEY, json.dumps(settings)))
 
 
-def _checksum(graph: bytes, second: str) -> str:
-    return hashlib.sha256(graph + second.encode()).hexdigest()
+def _checksum(content: bytes, metadata: Mapping[str, str]) -> str:
+    """Of the networks alone, so that settings and notes may change."""
+    for key, value in metadata.items():
+        content = content.replace(_metadata_entry(key, value), b"")
+    return hashlib.sha256(content + metadata.get(_VERSION_1_BEAT_KEY, "").encode()).hexdigest()
 
 
-def _beat_graph(path: Path, stored: str) -> bytes:
-    try:
-        return base64.b64decode(stored or _read(DEFAULT_MODEL)[1].get(BEAT_NETWORK_KEY, ""))
-    except ValueError as error:
-        raise MusicalityError(f"{path}: its weights are damaged; copy or train it again") from error
+def _metadata_entry(key: str, value: str) -> bytes:
+    """Its bytes in an ONNX file. Nothing encloses them, so they can be added or replaced as such.
+
+    That spares `tune` the large `onnx` package.
+    """
+    return _field(_METADATA_PROPS, _field(1, key.encode()) + _field(2, value.encode()))
 
 
-def _beat_network(path: Path, graph: bytes) -> BeatNetwork | None:
-    if not graph:
-        return None
-    session = _start(path, graph)
-    return BeatNetwork(lambda features: session.run(None, {"features": features[None]})[0][0])
+def _field(number: int, payload: bytes) -> bytes:
+    """As protobuf encodes it: a tag, the length in groups of seven bits, and the payload."""
+    head, length = [number << 3 | 2], len(payload)
+    while length > 0x7F:
+        head.append(length & 0x7F | 0x80)
+        length >>= 7
+    return bytes([*head, length]) + payload if payload else b""
 
 
-def _read(path: Path) -> tuple[bytes, dict[str, str]]:
+def _read(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
             raise MusicalityError(f"{path}: larger than the limit of 1 GiB for a model")
-        graph, entries = onnx_metadata.split(path.read_bytes())
+        return path.read_bytes()
     except OSError as error:
         raise MusicalityError(f"{path}: {error.strerror}") from error
-    except DecodeError as error:
-        raise MusicalityError(f"{path}: not a musicality model, or cut short") from error
-    if not graph:
-        raise MusicalityError(f"{path}: not a musicality model")
-    return graph, entries
 
 
-def _start(path: Path, graph: bytes) -> Any:
+def _start(path: Path, content: bytes) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = options.inter_op_num_threads = 1
     options.log_severity_level = 4
     try:
-        return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+        return onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base.
         if "IR version" in str(error) or "opset" in str(error).lower():
             cause = f"too new for ONNX Runtime {onnxruntime.__version__}; upgrade onnxruntime"
         else:
-            cause = "its network is damaged; copy or train it again"
+            cause = "not a musicality model, or cut short or damaged"
         raise MusicalityError(f"{path}: {cause}") from error

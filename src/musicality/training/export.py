@@ -3,8 +3,9 @@
 import logging
 import tempfile
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import deepcopy
 from dataclasses import asdict
 from pathlib import Path
 
@@ -12,24 +13,82 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
+from onnx.utils import Extractor
 from torch import Tensor, nn
 
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
 from musicality.network.features import BANDS
 from musicality.network.heads import POOLING
-from musicality.network.model import Model, write_model
+from musicality.network.model import (
+    BEAT_INPUT,
+    BEAT_OUTPUT,
+    DEFAULT_MODEL,
+    FRAME_INPUT,
+    FRAME_OUTPUTS,
+    Model,
+    write_model,
+)
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.frame_network import AnyNetwork, Architecture, Network, OwnNetwork
 
+_BEAT_PREFIX = "beat_level."  # Before each name inside the beat-level network.
+
 
 def export(
-    network: AnyNetwork, decoder: DecoderSettings, path: StrPath, beat_graph: bytes = b""
+    network: AnyNetwork,
+    decoder: DecoderSettings,
+    path: StrPath,
+    beat_graph: onnx.ModelProto | None = None,
 ) -> None:
+    """Write a model file. The beat-level network is the shipped model's unless one is given."""
     example = torch.zeros(1, 32 * POOLING, BANDS)
-    graph = onnx_graph(network, example, "log_mel", ["frame_logits", "tempo_logits"], POOLING)
+    frames = onnx_graph(network, example, FRAME_INPUT, FRAME_OUTPUTS, POOLING)
+    graph = side_by_side(frames, beat_graph or beat_graph_of(Model()))
     own = {"network": network.name} if isinstance(network, OwnNetwork) else {}
-    write_model(path, graph, asdict(network.architecture) | own, decoder.to_dict(), beat_graph)
+    write_model(path, graph, asdict(network.architecture) | own, decoder.to_dict())
+
+
+def side_by_side(frames: onnx.ModelProto, beats: onnx.ModelProto) -> bytes:
+    """One ONNX file with the graphs of both networks, which share nothing."""
+    beats = _renamed(beats, lambda name: _BEAT_PREFIX + name)
+    both = deepcopy(frames)
+    for part in ("node", "initializer", "input", "output", "value_info"):
+        getattr(both.graph, part).extend(getattr(beats.graph, part))
+    return both.SerializeToString()
+
+
+def beat_graph_of(model: Model) -> onnx.ModelProto:
+    """The beat-level network that a model tracks with, as a graph of its own."""
+    if model.separate_beat_graph:
+        return onnx.load_from_string(model.separate_beat_graph)
+    whole = _load(model.path if model.version > 1 else DEFAULT_MODEL)
+    beats = Extractor(whole).extract_model([BEAT_INPUT], [BEAT_OUTPUT])
+    return _renamed(beats, lambda name: name.removeprefix(_BEAT_PREFIX))
+
+
+def _renamed(beats: onnx.ModelProto, rename: Callable[[str], str]) -> onnx.ModelProto:
+    """A copy of the beat-level network with its inner names changed."""
+    graph = (beats := deepcopy(beats)).graph
+    fixed = {"": "", graph.input[0].name: BEAT_INPUT, graph.output[0].name: BEAT_OUTPUT}
+
+    def new(name: str) -> str:
+        return fixed[name] if name in fixed else rename(name)
+
+    values = [*graph.input, *graph.output, *graph.value_info]
+    for part in (*graph.node, *graph.initializer, *values):
+        part.name = new(part.name)
+    for node in graph.node:
+        node.input[:], node.output[:] = list(map(new, node.input)), list(map(new, node.output))
+    for value in values:  # A runtime takes two lengths of one name to be equal.
+        for axis in value.type.tensor_type.shape.dim:
+            if axis.dim_param:
+                axis.dim_param = new(axis.dim_param)
+    return beats
+
+
+def _load(path: Path) -> onnx.ModelProto:
+    return onnx.load(path, format="protobuf", load_external_data=False)
 
 
 def check_exportable(network: OwnNetwork) -> None:
@@ -48,7 +107,7 @@ def check_exportable(network: OwnNetwork) -> None:
 
 def onnx_graph(
     network: nn.Module, example: Tensor, name: str, outputs: list[str], multiple: int = 1
-) -> bytes:
+) -> onnx.ModelProto:
     """For inputs like `example`, whose second axis may be any multiple of `multiple`.
 
     Nothing is folded, so each weight keeps its name; ONNX Runtime folds when it loads.
@@ -71,7 +130,7 @@ def onnx_graph(
     # The exporter's notes quote source files, with the paths of the machine that trained.
     for part in (model.graph, *model.graph.node, *model.graph.value_info, *model.graph.initializer):
         del part.metadata_props[:]
-    return model.SerializeToString()
+    return model
 
 
 def _drop_zero_biases(graph: onnx.GraphProto) -> None:
@@ -120,10 +179,10 @@ def rebuild(model: Model) -> Network:
     """The trainable network of a model file. Code that a file names is never imported."""
     if "network" in model.architecture:
         raise MusicalityError(f"{model.path}: has a network of its own, so it cannot be fine-tuned")
-    graph = onnx.load(model.path, format="protobuf", load_external_data=False).graph
+    weights = weights_of(_load(model.path).graph)
     try:
         network = Network(Architecture(**model.architecture))
-        network.load_state_dict(weights_of(graph))
+        network.load_state_dict({k: v for k, v in weights.items() if _BEAT_PREFIX not in k})
     except (TypeError, RuntimeError) as error:
         raise MusicalityError(f"{model.path}: its weights do not fit its settings") from error
     return network.eval()

@@ -17,7 +17,7 @@ from musicality.network.model import Model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.config import Config
 from musicality.training.examples import Example, load_examples
-from musicality.training.export import check_exportable, export, rebuild
+from musicality.training.export import beat_graph_of, check_exportable, export, rebuild
 from musicality.training.frame_network import AnyNetwork, Architecture, Network, OwnNetwork
 from musicality.training.lightning_module import Training
 from musicality.training.validation import drop_harmful_beat_weights, validate
@@ -56,7 +56,7 @@ def train(
     best = _fit(module, config, folder, progress)
     module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
     with replacing(output, overwrite=overwrite) as scratch:
-        export(module.result, decoder, scratch, source.beat_graph if source else b"")
+        export(module.result, decoder, scratch, beat_graph_of(source) if source else None)
         if source:
             drop_harmful_beat_weights(scratch, validation)
     after = validate(module.result, validation, decoder, config.sigma_frames)

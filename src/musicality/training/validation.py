@@ -87,7 +87,7 @@ def drop_harmful_beat_weights(path: Path, held_out: Sequence[Example]) -> None:
     model = Model(path)
     settings = stored = DecoderSettings.of(model)
     cases = [
-        (example.rhythm, model.listen(to_mono(decode_file(example.audio))))
+        (example.rhythm, model.infer(to_mono(decode_file(example.audio))))
         for example in held_out[:: len(held_out) // _MOST_TRACKS + 1]
     ]
 
