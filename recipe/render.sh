@@ -1,9 +1,11 @@
 #!/usr/bin/env bash
 # Renders the shipped model's training corpus into ./corpus. docs/model-card.md lists what it needs.
-# Usage: render.sh MIDI_FOLDER    (which holds lakh, pop909, pop909_phrases and groove)
+# Usage: render.sh MIDI_FOLDER RECORDINGS
+# The first holds lakh, pop909, pop909_phrases and groove. fetch_recordings.sh makes the second.
 # Each line is a shard of under 1 GB, and a second run makes only the tracks that are missing.
 set -u
 midi=$1
+voices=$2/speech
 sounds=${SOUNDS:-/usr/share/sounds}
 drums=${DRUM_SAMPLES:-/usr/share/hydrogen/data/drumkits}
 
@@ -13,25 +15,29 @@ render() {
     --soundfont "$sounds/sf2/FluidR3_GM.sf2" \
     --soundfont "$sounds/sf2/TimGM6mb.sf2" \
     --soundfont "$sounds/sf3/MuseScore_General_Lite.sf3" \
-    --drum-samples "$drums" --drummers "$midi/groove" --phrases "$midi/pop909_phrases"
+    --voices "$voices" --drum-samples "$drums" \
+    --drummers "$midi/groove" --phrases "$midi/pop909_phrases"
 }
 
-render club           club                  --count 420 --seed 11 --style club
-render latin          latin                 --count 160 --seed 11 --style ballroom
-render machine        machine/plain         --count 260 --seed 11
-render odd            machine/odd           --count 120 --seed 11
-render beatless       beatless              --count 100 --seed 11
-render "$midi/lakh"   band/lakh             --count 700 --seed 12
-render "$midi/pop909" pop909                --count 150 --seed 12
-render "$midi/lakh"   band/loud             --count 290 --seed 13 --style loud
-render groove         band/groove           --count 100 --seed 13
-render "$midi/lakh"   live/lakh             --count 530 --seed 14 --style live
-render accompaniment  live/accompaniment    --count 400 --seed 14 --style live
-render swing          live/swing            --count 260 --seed 14 --style live
-render shuffle        live/shuffle          --count 140 --seed 14 --style live
-render "$midi/lakh"   concert/lakh          --count 190 --seed 15 --style concert
-render chamber        concert/chamber       --count 140 --seed 15 --style concert
-render symphonic      concert/symphonic     --count 170 --seed 15 --style concert
+render club           club                  --count 300 --seed 41 --style club
+render latin          latin                 --count 110 --seed 41 --style ballroom
+render machine        machine/plain         --count 200 --seed 41
+render odd            machine/odd           --count 90  --seed 41
+render compound       compound              --count 220 --seed 41
+render rap            rap                   --count 120 --seed 41 --style club
+render beatless       beatless              --count 220 --seed 41
+render "$midi/lakh"   band/lakh             --count 600 --seed 42
+render "$midi/pop909" pop909                --count 130 --seed 42
+render "$midi/lakh"   band/loud             --count 270 --seed 43 --style loud
+render groove         band/groove           --count 90  --seed 43 --style loud
+render "$midi/lakh"   live/lakh             --count 520 --seed 44 --style live
+render accompaniment  live/accompaniment    --count 300 --seed 44 --style live
+render swing          live/swing            --count 450 --seed 44 --style live
+render shuffle        live/shuffle          --count 110 --seed 44 --style live
+render blues          live/blues            --count 170 --seed 44 --style live
+render "$midi/lakh"   concert/lakh          --count 260 --seed 45 --style concert
+render chamber        concert/chamber       --count 150 --seed 45 --style concert
+render symphonic      concert/symphonic     --count 200 --seed 45 --style concert
 
 # POP909 has the only phrase labels made by people, so more of it is held out, to score counts on.
 musicality data split corpus/pop909 --part train=0.75 --part validation=0.1 --part test=0.15
@@ -50,6 +56,9 @@ render symphonic      clips/symphonic --count 25 --seed 25 --style concert
 render club           clips/club    --count 30 --seed 25 --style club
 render latin          clips/latin   --count 20 --seed 25 --style ballroom
 render odd            clips/odd     --count 15 --seed 25
+render compound       clips/compound --count 20 --seed 25
+render blues          clips/blues   --count 20 --seed 25 --style live
+render rap            clips/rap     --count 10 --seed 25 --style club
 render beatless       clips/beatless --count 15 --seed 25
 render held-out/pop909-validation pop909 --seconds 0 --seed 26
 

@@ -10,6 +10,7 @@ does on records. A second run makes only the songs that are missing.
 import json
 import sys
 import zlib
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,9 +20,8 @@ from musicality import MusicalityError, Tracker
 from musicality.audio import SAMPLE_RATE
 from musicality.corpus import build
 from musicality.corpus.arrange import with_short_bar
-from musicality.corpus.dsp import loudness, noise, passed
 from musicality.corpus.instruments import Orchestra
-from musicality.corpus.mix import mix
+from musicality.corpus.mix import faded_out, mix
 from musicality.corpus.performance import STYLES, perform
 
 SECONDS = 100
@@ -37,21 +37,6 @@ SKETCHES = {
 }
 LAKH_STYLES = ("live", "varied", "loud", "live", "concert")
 IRREGULAR, FADED, WORN = 0.3, 0.4, 0.5  # Shares of the songs.
-
-
-def worn(random: np.random.Generator, samples: np.ndarray) -> np.ndarray:
-    """Narrow, overdriven and hissing, as an old record is."""
-    samples = passed(samples, "highpass", random.uniform(60, 400))
-    samples = passed(samples, "lowpass", random.uniform(1500, 7000))
-    samples = np.tanh(samples * random.uniform(0.3, 2) / loudness(samples))
-    return samples + noise(random, len(samples)) * loudness(samples) * 10 ** random.uniform(-3, -1)
-
-
-def faded(random: np.random.Generator, samples: np.ndarray, end: float) -> np.ndarray:
-    """Down by 50 dB at `end`, over the last 6 to 20 seconds."""
-    time = np.arange(min(len(samples), round(end * SAMPLE_RATE))) / SAMPLE_RATE
-    progress = np.maximum(1 + (time - end) / random.uniform(6, 20), 0)
-    return samples[: len(time)] * 10 ** (-2.5 * progress**2)
 
 
 def jobs(midi: Path) -> list[tuple[build.Job, str]]:
@@ -90,11 +75,9 @@ def main(midi: Path, output: Path, *soundfonts: Path) -> None:
         played = perform(random, score, STYLES[style])
         if len(played.rhythm.beats) < 32:
             continue
-        samples = mix(random, played, orchestra, STYLES[style])
-        if not score.synthetic and random.random() < WORN:
-            samples = worn(random, samples)
+        samples = mix(random, played, orchestra, replace(STYLES[style], worn=WORN))
         if random.random() < FADED:
-            samples = faded(random, samples, played.rhythm.beats[-1] + 0.3)
+            samples = faded_out(random, samples, played.rhythm.beats[-1] + 0.3)
         path.with_suffix(".json").write_text(json.dumps(played.rhythm.to_dict()))
         tracker.activations(samples, SAMPLE_RATE).save(path)
 

@@ -6,14 +6,17 @@ import mido
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from synth import write_midi
+from synth import RATE, pitch_of, place, silence, tone, write_midi
 
+from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
 from musicality.corpus.arrange import excerpt, rearrange
 from musicality.corpus.build import onset_lag
+from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import at_tapped_level, read_pop909, read_score, with_checked_bars
 from musicality.corpus.performance import STYLES, perform
+from musicality.corpus.score import RAP, VOICE, Part, make_notes
 from musicality.corpus.sketches import SKETCHES
 from musicality.datasets import open_dataset
 
@@ -113,7 +116,9 @@ def test_rearranging_keeps_counts_and_positions_in_step(seed):
     assert ((rhythm.counts - rhythm.positions)[counted] % max(score.meter, 1) == 0).all()
 
 
-@pytest.mark.parametrize("kind", ["groove", "machine", "odd", "shuffle", "chamber", "symphonic"])
+@pytest.mark.parametrize(
+    "kind", ["groove", "machine", "odd", "shuffle", "compound", "blues", "chamber", "symphonic"]
+)
 @pytest.mark.parametrize("seed", range(8))
 def test_a_generated_piece_has_notes_on_its_bar_lines(kind, seed):
     score = SKETCHES[kind](np.random.default_rng(seed), 20)
@@ -121,3 +126,46 @@ def test_a_generated_piece_has_notes_on_its_bar_lines(kind, seed):
     assert (notes["end"] > notes["start"]).all()
     # A metronome with no accent has beats but no bars, and so has position 0 throughout.
     assert np.isin(np.flatnonzero(score.positions <= 1), notes["start"]).mean() > 0.8
+
+
+@pytest.fixture
+def speaker(tmp_path):
+    """Its syllables are at 150 Hz, with a formant at 900."""
+    vowel = tone([150, 750, 900, 900, 1050], 0.2, 9) * np.hanning(round(0.2 * RATE)) ** 0.3
+    talk = place(silence(13), np.arange(0.1, 12.5, 0.31), vowel)
+    write_audio(tmp_path / "talk.wav", [(talk[None], RATE)])
+    return Orchestra(voices=tmp_path)
+
+
+def test_recorded_syllables_are_rapped_on_the_notes(speaker, monkeypatch):
+    monkeypatch.setattr(shutil, "which", lambda _: None)
+    starts = np.array([0.5, 1.1, 2.0])
+    part = Part(RAP, make_notes((start, start + 0.4, 60, 1) for start in starts))
+    sound = np.abs(speaker.play(np.random.default_rng(0), part, 3 * RATE, synthetic=False))
+    onsets = [
+        start - 0.2 + np.argmax(sound[round((start - 0.2) * RATE) :] > 0.5) / RATE
+        for start in starts
+    ]
+    np.testing.assert_allclose(onsets, starts, atol=0.07)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_voice_sings_the_notes_pitch_whoever_lends_it(speaker, seed):
+    part = Part(VOICE, make_notes([(0.2, 2, 57, 1)]))
+    sound = speaker.play(np.random.default_rng(seed), part, 2 * RATE, synthetic=False)
+    assert pitch_of(sound[RATE // 2 :], 100, 330) == pytest.approx(220, rel=0.06)
+
+
+def test_some_pieces_are_counted_in_and_some_end_on_a_held_chord():
+    counted_in = ended = 0
+    for seed in range(150):
+        random = np.random.default_rng(seed)
+        plain = excerpt(random, SKETCHES["shuffle"](random, 15), 15)
+        score = rearrange(random, plain, [], STYLES["ballroom"])
+        starts = np.concatenate([part.notes["start"] for part in score.parts])
+        opening = np.sort(starts[starts < score.meter - 0.1])
+        counted_in += opening.tolist() == list(range(score.meter)) and score.positions[0] == 1
+        last = np.flatnonzero(score.positions == 1)[-1]
+        ended += starts.max() == last < len(score.positions) - 1
+    assert 1 <= counted_in <= 15
+    assert 4 <= ended <= 25

@@ -215,6 +215,7 @@ def _echo(line: str) -> None:
 )
 @click.option("--drum-samples", type=_FOLDER, help="Drum hits, named kick, snare, ride and so on.")
 @click.option("--drummers", type=_FOLDER, help="MIDI drum performances, to put under other songs.")
+@click.option("--voices", type=_FOLDER, help="Recorded speech, to sing, rap and talk with.")
 @click.option("--phrases", type=_FOLDER, help="POP909's phrase labels.")
 @click.option(
     "--mma-library", type=_FOLDER, help="MMA's lib folder.  [default: /usr/share/mma/lib]"
@@ -243,6 +244,7 @@ def render(
     soundfonts: tuple[Path, ...],
     drum_samples: Path | None,
     drummers: Path | None,
+    voices: Path | None,
     phrases: Path | None,
     mma_library: Path | None,
     style: str,
@@ -255,8 +257,8 @@ def render(
     """Render audio with exact labels into DATASET.
 
     SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
-    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle, club, latin or
-    beatless.
+    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle, compound, blues,
+    rap, club, latin or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")
@@ -288,6 +290,7 @@ def render(
         seed,
         style,
         ".flac" if flac else ".wav",
+        voices,
     )
     skipped = 0
     with tqdm(build.render(recipe, todo, jobs), total=len(todo), unit="track", disable=None) as bar:

@@ -11,22 +11,28 @@ from musicality.corpus.performance import Style
 from musicality.corpus.score import (
     BASSES,
     BOWED,
+    CLICK,
     CRASH,
     DRUMS,
     HAT,
     OPEN_HAT,
+    RAP,
     RIDE,
+    RIM,
     VOICE,
     Part,
     Random,
     Score,
     home_beats,
     join,
+    make_notes,
     wander,
 )
 from musicality.rhythm.bars import number_beats
 
 _MAX_PARTS = 7
+# For an excerpt of about 12 bars. People's annotations of songs have 1 irregular bar in 100.
+_SHORT_BAR_CHANCE, _ENDING_CHANCE, _COUNT_IN_CHANCE = 0.08, 0.1, 0.04
 _ENSEMBLES = (
     (0,),
     (0,),
@@ -35,6 +41,7 @@ _ENSEMBLES = (
     (24, 25),
     (25, 25, 105, 110, 22),
     (0, 40, 42),
+    (VOICE,),
 )
 _ORCHESTRAS = (
     (BOWED,),
@@ -44,6 +51,7 @@ _ORCHESTRAS = (
     (0,),
     (0,),
     (6, BOWED),
+    (48, 49, 40, 42, 45),
 )
 # The beats of a bar of 4 that are played. In people's annotations, half of such bars end after two.
 _IRREGULAR_BARS = ([0, 1], [0, 1], [0, 1, 2, 3, 0, 1], [0, 1, 2], [0, 1, 2], [0, 1, 2, 3, 0])
@@ -65,7 +73,10 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
         elif random.random() < style.real_drummer * (1 if len(score.drums) else 5 / 11):
             score = _with_drummer(random, score, drummers)
         if random.random() < style.swung and _in_straight_eighths(score) and not style.orchestral:
-            parts = [replace(part, notes=swung(part.notes, score.bpm)) for part in score.parts]
+            hardness = random.uniform(0.6, 1.2)
+            parts = [
+                replace(part, notes=swung(part.notes, score.bpm, hardness)) for part in score.parts
+            ]
             score = replace(score, parts=parts)
         score = replace(score, parts=_recast(random, score, style))
         if style.orchestral:
@@ -75,11 +86,40 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
     if score.meter == 4 and score.positions.all():
         if random.random() < 0.05:
             score = _in_meter(score, int(random.choice([3, 3, 3, 5, 5, 7, 7, 6])))
-        elif random.random() < (0.15 if score.synthetic else 0.03):
+        elif random.random() < (0.15 if score.synthetic else _SHORT_BAR_CHANCE):
             score = with_short_bar(random, score)
     if random.random() < (0.12 if score.synthetic else 0.03):
         score = _with_break(random, score)
+    if score.meter > 1 and score.positions.all() and not score.synthetic:
+        if random.random() < _ENDING_CHANCE:
+            score = _with_last_chord(score)
+        if random.random() < _COUNT_IN_CHANCE and not style.orchestral:
+            score = _with_count_in(random, score)
     return score
+
+
+def _with_count_in(random: Random, score: Score) -> Score:
+    """A bar of sticks or of spoken numbers, and then the piece from its first bar line."""
+    piece = score.resequence(np.arange(np.argmax(score.positions == 1), len(score.durations)))
+    key = int(random.choice([RIM, HAT, CLICK]))
+    notes = make_notes((at, at + 0.4, key, 0.6) for at in range(score.meter))
+    counter = Part(DRUMS if random.random() < 0.6 else RAP, notes)
+    beats = np.arange(score.meter)
+    count = Score([counter], piece.durations[beats * 0], beats + 1, np.full(len(beats), -1))
+    return count.followed_by(piece) if piece.parts else score
+
+
+def _with_last_chord(score: Score) -> Score:
+    """The piece ends on its last bar line, and what is struck there rings out."""
+    last = np.flatnonzero(score.positions == 1)[-1]
+    parts = []
+    for part in score.parts:
+        notes = part.notes[home_beats(part.notes) <= last]
+        notes = notes[notes["start"] < last + 0.2]
+        notes["end"][notes["end"] > last + 0.2] = len(score.durations)
+        if len(notes):
+            parts.append(replace(part, notes=notes))
+    return replace(score, parts=parts or score.parts)
 
 
 def _without_drums(random: Random, score: Score) -> Score:
@@ -153,7 +193,10 @@ def _recast(random: Random, score: Score, style: Style) -> list[Part]:
         program, notes = part.program, part.notes.copy()
         notes["pitch"] = np.clip(notes["pitch"] + shift, 21, 108)
         if part.melody and random.random() < 0.7:
-            program = VOICE
+            program = RAP if random.random() < 0.15 and not style.orchestral else VOICE
+        elif program in (VOICE, RAP):
+            recast.append(replace(part, notes=notes))
+            continue
         elif heavy and program not in BASSES:
             program = int(random.choice([29, 30]))
         elif program < 112 and random.random() < 0.35:

@@ -4,7 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
@@ -16,18 +16,19 @@ from musicality.corpus import midi
 from musicality.corpus.accompaniment import make_accompaniment
 from musicality.corpus.arrange import excerpt, rearrange
 from musicality.corpus.beatless import make_beatless
-from musicality.corpus.dsp import envelope
+from musicality.corpus.dsp import envelope, loudness
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import read_score
-from musicality.corpus.mix import mix
+from musicality.corpus.mix import faded_out, mix
 from musicality.corpus.performance import STYLES, perform
-from musicality.corpus.score import Random, Score
+from musicality.corpus.score import Random, Score, log_uniform
 from musicality.corpus.sketches import SKETCHES
 from musicality.datasets import Track, save_annotation
 from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
 
 _WHOLE_SKETCH_SECONDS = 120
+_FADE_OUT_CHANCE, _BEATLESS_LEAD_CHANCE = 0.06, 0.06
 
 _HOP = 44
 _REACH = 50  # Hops of 2 ms on either side of a beat.
@@ -46,6 +47,7 @@ class Recipe:
     seed: int = 0
     style: str = "varied"
     suffix: str = ".wav"
+    voices: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -110,7 +112,21 @@ def _make(random: Random, recipe: Recipe, job: Job) -> tuple[Floats, Rhythm]:
     if job.source == "beatless":
         return make_beatless(random, seconds, _orchestra(recipe)), Rhythm()
     performance = perform(random, compose(random, recipe, job), style)
-    return mix(random, performance, _orchestra(recipe), style), performance.rhythm
+    samples, rhythm = mix(random, performance, _orchestra(recipe), style), performance.rhythm
+    if not recipe.seconds or not len(rhythm.beats):
+        return samples, rhythm
+    if random.random() < _FADE_OUT_CHANCE:
+        samples = faded_out(random, samples, rhythm.beats[-1] + 0.3)
+    if random.random() < _BEATLESS_LEAD_CHANCE:
+        lead = make_beatless(random, random.uniform(5, 14), _orchestra(recipe))
+        lead *= min(1, log_uniform(random, 0.05, 1) * loudness(samples) / loudness(lead))
+        samples, rhythm = np.concatenate([lead, samples]), _delayed(rhythm, len(lead) / SAMPLE_RATE)
+    return samples, rhythm
+
+
+def _delayed(rhythm: Rhythm, seconds: float) -> Rhythm:
+    sections = [replace(s, start=s.start + seconds, end=s.end + seconds) for s in rhythm.sections]
+    return rhythm.replace(beats=rhythm.beats + seconds, sections=sections)
 
 
 def compose(random: Random, recipe: Recipe, job: Job) -> Score:
@@ -143,7 +159,7 @@ def _from_midi(random: Random, recipe: Recipe, path: Path) -> Score:
 
 @cache
 def _orchestra(recipe: Recipe) -> Orchestra:
-    return Orchestra(recipe.soundfonts, recipe.drum_samples)
+    return Orchestra(recipe.soundfonts, recipe.drum_samples, recipe.voices)
 
 
 @cache

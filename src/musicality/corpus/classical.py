@@ -5,7 +5,7 @@ from itertools import groupby
 
 import numpy as np
 
-from musicality.corpus.harmony import Bar, Form, Row, make_form, make_tune, voiced
+from musicality.corpus.harmony import Bar, Form, Row, make_form, make_tune, modulated, voiced
 from musicality.corpus.score import (
     Part,
     Random,
@@ -103,7 +103,7 @@ def chamber(random: Random, seconds: float) -> Score:
         second = make_tune(random, form, finest, random.uniform(0.3, 0.8), 0)
         second["pitch"] -= 12
         parts[1] = Part(middle, second)
-    return form.score(parts, bpm)
+    return form.score(modulated(random, parts, form, random.choice([0, 0.3])), bpm)
 
 
 @dataclass(frozen=True)
@@ -135,9 +135,8 @@ def symphonic(random: Random, seconds: float) -> Score:
             for rows, role, register in zip(voices, texture, _REGISTERS, strict=True):
                 rows += _played(form, bar, figures["bars" if closes else role], register, force)
     players = _ENSEMBLES[random.integers(len(_ENSEMBLES))]
-    return form.score(
-        [Part(player, make_notes(rows)) for player, rows in zip(players, voices, strict=True)], bpm
-    )
+    parts = [Part(player, make_notes(rows)) for player, rows in zip(players, voices, strict=True)]
+    return form.score(modulated(random, parts, form, random.choice([0, 0.3])), bpm)
 
 
 def _motif(random: Random, meter: int, bpm: float, triple: bool) -> _Figure:

@@ -38,7 +38,7 @@ _COWBELL, _BONGO, _LOW_BONGO, _SLAP, _CONGA, _SHAKER, _GUIRO, _CLAVE = (
 )
 _FOUR, _BACKBEAT, _OFF_BEATS = "x...x...x...x...", "....x.......x...", "..x...x...x...x."
 _EIGHTHS, _SIXTEENTHS, _HELD = "x.o.x.o.x.o.x.o.", "xoxoxoxoxoxoxoxo", "x..............."
-_TRESILLO = "x..x..x.x..x..x."
+_TRESILLO, _REST = "x..x..x.x..x..x.", "................"
 _SON_CLAVES = "x.....x.....x.......x...x....... ....x...x.......x.....x.....x..."
 _SYNTHS = (OSCILLATOR, OSCILLATOR, 4, 50, 62, 80, 81, 87, 89, 90)
 
@@ -69,13 +69,17 @@ CLUB = {
     ),
     "trance": Genre(
         (130, 155),
-        {KICK: _FOUR, CLAP: f"{_BACKBEAT} ................", OPEN_HAT: _OFF_BEATS},
+        {KICK: _FOUR, CLAP: f"{_BACKBEAT} {_REST}", OPEN_HAT: _OFF_BEATS},
         f".xxx.xxx.xxx.xxx .xxx.xxx.xxx.xxx ..xx..xx..xx..xx {_OFF_BEATS}",
         f"{_HELD} {_SIXTEENTHS} x..x..x..x..x.x.",
     ),
     "reggaeton": Genre(
         (84, 110),
-        {KICK: _FOUR, SNARE: "...x..x....x..x.", HAT: f"{_EIGHTHS} x.x.x.x.x.x.x.x."},
+        {
+            KICK: _FOUR,
+            SNARE: "...x..x....x..x.",
+            HAT: f"{_EIGHTHS} x.x.x.x.x.x.x.x. {_REST} {_REST}",
+        },
         f"{_HELD} {_TRESILLO} {_FOUR} x.......x.......",
         f"{_HELD} {_HELD} {_TRESILLO} {_OFF_BEATS}",
     ),
@@ -206,7 +210,7 @@ def _arranged(random: Random, seconds: float, genre: Genre, *, synthetic: bool) 
         parts.append(Part(player, make_notes(chords)))
     if not genre.drums and random.random() < 0.4:
         parts = parts[-1:]
-    if random.random() < (0.15 if synthetic else 0.8):
+    if random.random() < (0.45 if synthetic else 0.8):
         tune = make_tune(random, form, 4 if bpm < 115 else 2, random.uniform(0.4, 0.9), 0.4)
         parts.append(Part(int(random.choice(_SYNTHS if electronic else SOLOISTS)), tune, True))
     return form.score(parts, bpm, synthetic=synthetic)

@@ -18,6 +18,11 @@ def noise(random: Random, length: int) -> Floats:
     return random.standard_normal(length, dtype=np.float32)
 
 
+def crackle(random: Random, length: int, ticks_a_second: float) -> Floats:
+    ticks = noise(random, length) ** 3 * (random.random(length) < ticks_a_second / SAMPLE_RATE)
+    return coloured(random, passed(ticks, "lowpass", log_uniform(random, 1500, 10_000)))
+
+
 def hertz(pitch: float | Floats) -> Floats:
     return 440 * np.exp2((pitch - 69) / 12)
 

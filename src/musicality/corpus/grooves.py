@@ -1,10 +1,10 @@
-"""Generated pieces for bands, drum machines and metronomes, straight or swung."""
+"""Generated pieces for bands, drum machines, metronomes and rappers, in twos and in threes."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from musicality.corpus.harmony import SOLOISTS, Hits, Row, make_form, make_tune, swung, voiced
+from musicality.corpus.harmony import SOLOISTS, Hits, Row, make_form, make_tune, voiced
 from musicality.corpus.score import (
     CLAP,
     CLICK,
@@ -15,7 +15,7 @@ from musicality.corpus.score import (
     METRONOME,
     OPEN_HAT,
     OSCILLATOR,
-    PEDAL_HAT,
+    RAP,
     RIDE,
     RIM,
     SNARE,
@@ -66,11 +66,15 @@ def metronome(random: Random, seconds: float) -> Score:
 
 
 def _groove(
-    random: Random, seconds: float, meter: int, synthetic: bool, bpms: tuple[int, int] = (62, 195)
+    random: Random,
+    seconds: float,
+    meter: int,
+    synthetic: bool,
+    bpms: tuple[float, float] = (62, 195),
 ) -> Score:
     """Kick, snare and hats under a bass and chords, with new patterns in each section."""
-    skank = random.random() < 0.2
-    bpm = log_uniform(random, bpms[0], 110 if skank else bpms[1])
+    skank = random.random() < 0.2 and bpms[0] < 110
+    bpm = log_uniform(random, bpms[0], min(110, bpms[1]) if skank else bpms[1])
     form = make_form(random, meter, 1.4 * seconds * bpm / 60)
     busy = random.choice([0, 0, 0.5]) if synthetic else random.uniform(0.3, 1.5)
     marks_sections, plain = random.random() < 0.6, synthetic and random.random() < 0.6
@@ -153,54 +157,6 @@ def _random_hits(random: Random, meter: int, chance: float) -> Hits:
     ]
 
 
-def swing(random: Random, seconds: float, bare_chance: float = 0.2) -> Score:
-    """A walking bass, ride cymbal, loose chords and a solo."""
-    bpm = log_uniform(random, 90, 310)
-    meter = 4 if random.random() < 0.92 else 3
-    form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.25)
-    bare = random.random() < bare_chance
-    skips, chatter = random.uniform(0.5, 1), 0 if bare else random.uniform(0, 0.25)
-    cymbal = int(random.choice([RIDE, RIDE, RIDE, 59, HAT]))
-    in_two, strums = random.random() < 0.15 and meter == 4, random.random() < 0.2
-    drums: list[Row] = []
-    bass: list[Row] = []
-    chords: list[Row] = []
-    for bar in form.bars:
-        direction = random.choice([-1, 1])
-        for beat, degree in enumerate(bar.degrees):
-            at = bar.start + beat
-            changed = beat == 0 or degree != bar.degrees[beat - 1]
-            step = degree % 5 - 7 if degree < 5 else degree - 14
-            step += 0 if changed else direction * (beat + random.integers(2))
-            if not (in_two and beat % 2):
-                bass.append((at, at + 0.95 + in_two, form.pitch(step), random.uniform(0.75, 0.95)))
-            drums.append((at, at + 0.2, cymbal, random.uniform(0.6, 0.8)))
-            if beat % 2:
-                drums.append((at, at + 0.2, PEDAL_HAT, 0.7))
-                if random.random() < skips:
-                    drums.append((at + 0.5, at + 0.7, cymbal, random.uniform(0.4, 0.6)))
-            if random.random() < chatter:
-                key = int(random.choice([SNARE, SNARE, KICK]))
-                drums.append(
-                    (at + random.choice([0, 0.5, 0.5]), at + 1, key, random.uniform(0.3, 0.8))
-                )
-        spots = range(0, meter * 2, 2) if strums else random.choice([0, 0, 1, 3, 3, 4, 5, 7, 7], 2)
-        hits = [
-            (spot / 2, random.uniform(0.5, 0.8)) for spot in sorted(set(spots)) if spot < 2 * meter
-        ]
-        chords += voiced(form, bar, hits, [2, 6, 8, 11], random.choice([0.45, 0.45, 0.9]))
-    parts = [
-        Part(DRUMS, make_notes(drums)),
-        Part(OSCILLATOR if bare else 32, make_notes(bass)),
-        Part(int(random.choice([0, 0, 0, 26, 11, 16])), make_notes(chords)),
-    ]
-    if not bare:
-        tune = make_tune(random, form, 2, random.uniform(0.45, 0.97), random.uniform(0.1, 0.5))
-        parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.3))
-    parts = [replace(part, notes=swung(part.notes, bpm)) for part in parts]
-    return form.score(parts, bpm, synthetic=bare)
-
-
 def shuffle(random: Random, seconds: float) -> Score:
     """Three to a beat, from a slow 12/8 blues to a boogie, with lines across the threes."""
     bpm = log_uniform(random, 48, 135)
@@ -244,3 +200,63 @@ def shuffle(random: Random, seconds: float) -> Score:
         Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.6),
     ]
     return form.score(parts, bpm)
+
+
+def compound(random: Random, seconds: float) -> Score:
+    """6/8, 9/8 or 12/8: a broken chord on each beat, with or without drums.
+
+    Some go on in 4/4 with the same eighth, so that the beat gets half as quick again.
+    """
+    bpm = log_uniform(random, 44, 105)
+    meter = int(random.choice([2, 2, 2, 4, 4, 4, 3]))
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60)
+    figure = [(0, 2, 4), (0, 2, 4), (0, 4, 7), (4, 2, 0), (0, 4, 2), (0, 4, 9)][random.integers(6)]
+    weak, ring = random.uniform(0.55, 0.95), random.choice([0.3, 0.45, 1])
+    register, cymbal = int(random.choice([0, 7])), int(random.choice([HAT, HAT, RIDE]))
+    drums: list[Row] = []
+    bass: list[Row] = []
+    chords: list[Row] = []
+    for bar in form.bars:
+        bass += voiced(form, bar, [(0, 0.8)], [-7], meter)
+        for at, degree in enumerate(bar.degrees, bar.start):
+            drums.append((at, at + 0.2, SNARE if (at - bar.start) % 2 else KICK, 0.9))
+            for eighth, step in enumerate(figure):
+                start, force = at + eighth / 3, weak if eighth else 1
+                chords.append((start, start + ring, form.pitch(register + degree + step), force))
+                drums.append((start, start + 0.2, cymbal, 0.5 * force))
+    synthetic = random.random() < 0.5
+    player = OSCILLATOR if synthetic else int(random.choice([0, 0, 4, 24, 25, 27, 46]))
+    tune = make_tune(random, form, 3, random.uniform(0.3, 0.7), 0)
+    chances = {
+        0.55: Part(DRUMS, make_notes(drums)),
+        0.6: Part(OSCILLATOR if synthetic else 33, make_notes(bass)),
+        0.9: Part(player, make_notes(chords)),
+        0.4: Part(int(random.choice(SOLOISTS)), tune, melody=True),
+    }
+    parts = [part for chance, part in chances.items() if random.random() < chance]
+    score = form.score(parts or [chances[0.9]], bpm, synthetic=synthetic)
+    if len(score.drums) and bpm > 55 and random.random() < 0.35:
+        straight = _groove(random, seconds, 4, synthetic, (1.5 * bpm, 1.5 * bpm))
+        first = score.resequence(np.arange(len(score.durations) // (2 * meter) * meter))
+        second = straight.resequence(np.arange(len(straight.durations) // 8 * 4))
+        return first.followed_by(second) if random.random() < 0.6 else second.followed_by(first)
+    return score
+
+
+def rapped(random: Random, seconds: float) -> Score:
+    """Syllables on a grid, in lines of a bar, with no backing."""
+    bpm = log_uniform(random, 72, 145)
+    form = make_form(random, 4, 1.4 * seconds * bpm / 60)
+    division = int(random.choice([1, 2, 2, 2, 4 if bpm < 105 else 2, 4 if bpm < 105 else 1]))
+    density, weak = random.choice([1, random.uniform(0.7, 1)]), random.uniform(0.55, 1)
+    breath = random.choice([0, 0.5, 1])
+    rows = [
+        (at, at + 0.9 / division, 52, weak if slot % division else 1)
+        for bar in form.bars
+        for slot in range(4 * division)
+        if (at := bar.start + slot / division) < bar.start + 4 - breath * (bar.index % 2)
+        and random.random() < density ** (1 if slot % division else 0.3)
+    ]
+    score = form.score([Part(RAP, make_notes(rows))], bpm, synthetic=random.random() < 0.6)
+    unknown = np.full(len(score.positions), -1)
+    return replace(score, positions=score.positions * (breath > 0), phrase_bars=unknown)

@@ -1,10 +1,10 @@
 """What the generated pieces share: random forms, chords, tunes, rhythms within a bar, and swing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from musicality.corpus.score import Notes, Part, Random, Score, make_notes
+from musicality.corpus.score import DRUMS, Notes, Part, Random, Score, home_beats, make_notes
 from musicality.rhythm.bars import number_beats
 from musicality.rhythm.sections import letter
 
@@ -60,18 +60,28 @@ class Form:
         )
 
 
-def make_form(random: Random, meter: int, beats: float, *, blues: bool = False) -> Form:
-    """Sections, mostly of four or eight bars, until there are at least `beats`."""
+def make_form(
+    random: Random,
+    meter: int,
+    beats: float,
+    *,
+    blues: bool = False,
+    splits: tuple[float, ...] = (0, 0, 0.3),
+) -> Form:
+    """Sections, mostly of four or eight bars, until there are at least `beats`.
+
+    Each draws one of `splits`, as the chance that a bar of it has two chords.
+    """
     bars: list[Bar] = []
     start = section = 0
     while start < beats:
         size = 12 if blues else random.choice([8, 8, 8, 8, 8, 8, 4, 4, 6, 9, 9, 5])
         loop = _BLUES if blues else _progression(random, random.choice([2, 4, 4, 4, 8]))
         hold = 1 if blues else random.choice([1, 1, 1, 2])
-        splits = 0 if blues or meter != 4 else random.choice([0, 0, 0.3])
+        split = 0 if blues or meter != 4 else random.choice(splits)
         for index in range(size):
             degrees = [loop[index // hold % len(loop)]] * meter
-            if random.random() < splits:
+            if random.random() < split:
                 degrees[2:] = [random.choice(_NEXT_DEGREES[degrees[0]])] * 2
             bars.append(Bar(start, meter, section, index, index == size - 1, tuple(degrees)))
             start += meter
@@ -141,9 +151,25 @@ def voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) -
     ]
 
 
-def swung(notes: Notes, bpm: float) -> Notes:
+def modulated(random: Random, parts: list[Part], form: Form, chance: float) -> list[Part]:
+    """Every other bar line has this chance of opening another key."""
+    shift, shifts = 0, []
+    for bar in form.bars:
+        if bar.index % 2 == 0 and random.random() < chance:
+            shift = int(random.choice([0, 0, -5, -4, -2, 2, 3, 5]))
+        shifts += [shift] * bar.length
+    moved = []
+    for part in parts:
+        notes = part.notes.copy()
+        if part.program != DRUMS:
+            notes["pitch"] += np.take(shifts, home_beats(notes), mode="clip")
+        moved.append(replace(part, notes=notes))
+    return moved
+
+
+def swung(notes: Notes, bpm: float, hardness: float = 1) -> Notes:
     """Late off-beats. Players swing harder at slow tempi."""
-    middle = np.interp(bpm, [100, 300], [0.69, 0.56])
+    middle = 0.5 + hardness * np.interp(bpm, [100, 300], [0.19, 0.06])
     notes = notes.copy()
     for edge in ("start", "end"):
         fraction, whole = np.modf(notes[edge] + 1)

@@ -18,7 +18,6 @@ from musicality.corpus.dsp import (
     noise,
     passed,
     resampled,
-    resonated,
 )
 from musicality.corpus.score import (
     BOWED,
@@ -28,6 +27,7 @@ from musicality.corpus.score import (
     KICK,
     METRONOME,
     OSCILLATOR,
+    RAP,
     RIM,
     SNARE,
     VOICE,
@@ -36,11 +36,12 @@ from musicality.corpus.score import (
     Random,
     log_uniform,
     make_notes,
-    wander,
 )
+from musicality.corpus.voices import rap, sing, speech, syllables
 from musicality.errors import MusicalityError
 
 _DRUM_BANK = 128
+_SPEECH_SECONDS = 12  # Enough for about 40 syllables.
 _SAMPLE_NAMES = {
     (35, 36): r"kick|bassdrum|\bbd",
     (38, 40): r"snare",
@@ -54,24 +55,25 @@ _KEY_ALIASES = {22: 42, 26: 46}
 
 Preset = tuple[Path, int]
 
-_VOWEL_FORMANTS = np.array(
-    [[730, 1090, 2440], [530, 1840, 2480], [270, 2290, 3010], [570, 840, 2410], [300, 870, 2240]]
-)
 _TOMS = (41, 43, 45, 47, 48, 50)
 
 
 class Orchestra:
     """The sounds to choose from. With no soundfont, every part is synthesised."""
 
-    def __init__(self, soundfonts: Sequence[Path] = (), drum_samples: Path | None = None) -> None:
+    def __init__(
+        self,
+        soundfonts: Sequence[Path] = (),
+        drum_samples: Path | None = None,
+        voices: Path | None = None,
+    ) -> None:
         self._presets: dict[int, list[Preset]] = {}
         for path in soundfonts:
             for program in range(128):
                 for bank, slot in ((0, program), (_DRUM_BANK, DRUMS)):
                     if (index := _soundfont(path).get_preset_index(bank, program)) >= 0:
                         self._presets.setdefault(slot, []).append((path, index))
-        files = sorted(drum_samples.rglob("*")) if drum_samples else []
-        files = [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES]
+        self._voices, files = _audio_files(voices), _audio_files(drum_samples)
         self._samples = {
             key: [file for file in files if re.search(pattern, file.stem.lower())]
             for keys, pattern in _SAMPLE_NAMES.items()
@@ -81,8 +83,8 @@ class Orchestra:
     def play(self, random: Random, part: Part, length: int, *, synthetic: bool) -> Floats:
         if part.program == DRUMS:
             return self._drum(random, part.notes, length, synthetic)
-        if part.program == VOICE:
-            return sing(random, part.notes, length)
+        if part.program in (VOICE, RAP):
+            return self._voice(random, part, length)
         if part.program == METRONOME:
             return tick(random, part.notes, length)
         if part.program == BOWED:
@@ -90,6 +92,16 @@ class Orchestra:
         if part.program == OSCILLATOR or part.program not in self._presets:
             return oscillate(random, part.notes, length)
         return _sequence(self._choose(random, part.program), part.notes, length)
+
+    def speak(self, random: Random, seconds: float) -> Floats | None:
+        return speech(random, seconds, self._voices)
+
+    def _voice(self, random: Random, part: Part, length: int) -> Floats:
+        is_recorded = part.program == RAP or (self._voices and random.random() < 0.7)
+        talk = self.speak(random, _SPEECH_SECONDS) if is_recorded else None
+        spoken = [] if talk is None else syllables(talk)
+        perform = rap if spoken and part.program == RAP else sing
+        return perform(random, part.notes, length, spoken)
 
     def _choose(self, random: Random, program: int) -> Preset:
         return self._presets[program][random.integers(len(self._presets[program]))]
@@ -116,6 +128,11 @@ class Orchestra:
         if sampled and (files := self._samples.get(key)):
             return _sample(files[random.integers(len(files))]) * np.abs(sound).max()
         return sound
+
+
+def _audio_files(folder: Path | None) -> list[Path]:
+    files = sorted(folder.rglob("*")) if folder else []
+    return [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES and file.is_file()]
 
 
 @cache
@@ -168,44 +185,6 @@ def _sample(path: Path) -> Floats:
 def _trimmed(sound: Floats) -> Floats:
     audible = np.flatnonzero(np.abs(sound) >= 1e-3 * np.abs(sound).max())
     return sound[: audible[-1] + 1]
-
-
-def sing(random: Random, notes: Notes, length: int) -> Floats:
-    """Vowels that slide between pitches, with vibrato and with consonants ahead of the note."""
-    track = np.zeros(length, np.float32)
-    octaves = np.round((random.uniform(52, 70) - np.median(notes["pitch"])) / 12)
-    throat, breath = random.uniform(0.9, 1.25), log_uniform(random, 0.02, 0.3)
-    vibrato, glide = random.uniform(0.1, 0.8), random.uniform(0.02, 0.08)
-    speaks, spoken_pitch = random.random() < 0.15, random.uniform(45, 58)
-    pitch = 60.0
-    for note, following in zip(notes, [*notes["start"][1:], np.inf], strict=True):
-        seconds = min(note["end"] + 0.12, following + 0.03, note["start"] + 4) - note["start"]
-        if seconds < 0.06:
-            continue
-        time = clock(seconds)
-        target = spoken_pitch + random.normal(0, 2) if speaks else note["pitch"] + 12 * octaves
-        scoop = np.clip(pitch - target, -4, 4) - random.random()
-        pitch = float(target + random.normal(0, 0.15))
-        curve = pitch + scoop * np.exp(-time / glide) + 0.15 * wander(random, len(time), 1500)
-        curve += vibrato * np.minimum(time * 2.5, 1) * np.sin(time * random.uniform(30, 42))
-        curve -= 6 * speaks * np.minimum(time, 0.6)
-        source = np.cumsum(hertz(curve) / SAMPLE_RATE) % 1 - 0.5 + breath * noise(random, len(time))
-        first, second = (_vowel(random, source, throat) for _ in range(2))
-        blend = np.clip(time / seconds * 2 - random.uniform(0.3, 2), 0, 1)
-        shape = np.minimum(
-            np.minimum(time / random.uniform(0.015, 0.09), (seconds - time) / 0.05), 1
-        )
-        shape *= note["velocity"] * np.exp(0.3 * wander(random, len(time), 5000))
-        add_at(track, note["start"] - 0.01, (first + blend * (second - first)) * shape)
-        if random.random() < 0.5:
-            hiss = noise(random, round(random.uniform(0.015, 0.11) * SAMPLE_RATE))
-            hiss = resonated(hiss, log_uniform(random, 2000, 8000), 2500) * np.hanning(len(hiss))
-            add_at(
-                track,
-                note["start"] - len(hiss) / SAMPLE_RATE,
-                hiss * log_uniform(random, 0.02, 0.2),
-            )
-    return track
 
 
 def bow(random: Random, notes: Notes, length: int) -> Floats:
@@ -276,13 +255,6 @@ def machine_drum(random: Random, key: int) -> Floats:
     decay = log_uniform(random, 0.15, 0.7) if key in (46, 49, 51, 57, 59) else 0.04
     length = round(decay * random.uniform(1, 5) * SAMPLE_RATE)
     return log_uniform(random, 0.1, 0.5) * _burst(random, length, random.choice([30, 4000, 7000]))
-
-
-def _vowel(random: Random, source: Floats, throat: float) -> Floats:
-    formants = _VOWEL_FORMANTS[random.integers(5)] * throat * random.uniform(0.88, 1.12, 3)
-    gains = (1, log_uniform(random, 0.3, 1.5), log_uniform(random, 0.15, 1.3))
-    bands = (g * resonated(source, f, 80 + f / 12) for g, f in zip(gains, formants, strict=True))
-    return sum(bands, 0.08 * source)
 
 
 def _ring(decay: float, hertz: float) -> Floats:

@@ -5,10 +5,19 @@ from scipy import signal
 
 from musicality.arrays import Floats
 from musicality.audio import SAMPLE_RATE
-from musicality.corpus.dsp import add_at, clock, coloured, envelope, loudness, noise, passed
+from musicality.corpus.dsp import (
+    add_at,
+    clock,
+    coloured,
+    crackle,
+    envelope,
+    loudness,
+    noise,
+    passed,
+)
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.performance import Performance, Style
-from musicality.corpus.score import BASSES, DRUMS, VOICE, Part, Random, log_uniform, wander
+from musicality.corpus.score import BASSES, DRUMS, RAP, VOICE, Part, Random, log_uniform, wander
 
 _BOWED_OR_BLOWN = (*range(40, 45), 22, 48, 49, *range(52, 80), 110)
 _AMPLIFIED = (18, 22, 27, 28, 29, 30)
@@ -40,13 +49,32 @@ def mix(random: Random, performance: Performance, orchestra: Orchestra, style: S
             dry = _mastered(random, dry + _room(random, send, in_hall))
         if style.wash:
             dry = np.tanh(dry * np.float32(log_uniform(random, 0.25, 1.2) / loudness(dry)))
+        if random.random() < style.worn:
+            dry = _worn(random, dry)
     return dry * np.float32(0.9 / (np.abs(dry).max() + 1e-9))
+
+
+def faded_out(random: Random, sound: Floats, end: float) -> Floats:
+    """Down by 50 dB at `end`, over the last 6 to 20 seconds."""
+    time = clock(end)[: len(sound)]
+    progress = np.maximum(1 + (time - end) / np.float32(random.uniform(6, 20)), 0)
+    return sound[: len(time)] * 10 ** (-2.5 * progress**2)
+
+
+def _worn(random: Random, sound: Floats) -> Floats:
+    sound = passed(sound, "highpass", log_uniform(random, 60, 400))
+    sound = np.tanh(sound * np.float32(random.uniform(0.2, 1.5) / loudness(sound)))
+    top = log_uniform(random, 1800, 7000)
+    sound = passed(passed(sound, "lowpass", top), "lowpass", top)
+    hiss = coloured(random, noise(random, len(sound))) * log_uniform(random, 0.002, 0.1)
+    ticks = crackle(random, len(sound), log_uniform(random, 2, 100)) * log_uniform(random, 0.02, 1)
+    return sound + (hiss + ticks) * np.float32(loudness(sound))
 
 
 def _fader(random: Random, part: Part, drum_decibels: float) -> float:
     if part.program == DRUMS:
         decibels = random.normal(drum_decibels, 5)
-    elif part.program == VOICE or part.melody:
+    elif part.program in (VOICE, RAP) or part.melody:
         decibels = random.normal(3, 3.5)
     else:
         decibels = random.normal(0 if part.program in BASSES else -3, 4)

@@ -8,6 +8,7 @@ from musicality.arrays import Bools, Floats, Ints
 from musicality.corpus.score import (
     DRUMS,
     GUITARS,
+    RAP,
     VOICE,
     Part,
     Random,
@@ -19,6 +20,8 @@ from musicality.corpus.score import (
 from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.pauses import SILENCE_SECONDS
 from musicality.rhythm.record import with_beats
+
+_HORNS = range(56, 72)
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class Style:
     """Open cymbals, a shouted voice and hard limiting, which leave little between the onsets."""
     orchestral: bool = False
     """Soft attacks, wide dynamics and a distant microphone."""
+    worn: float = 0.06
+    """Narrow, overdriven and crackling, as an old record is."""
 
 
 STYLES = {
@@ -53,6 +58,7 @@ STYLES = {
         rubato=0.25,
         looseness=1.6,
         drum_decibels=-6,
+        worn=0.25,
     ),
     "club": Style(drumless=0, real_drummer=0, distorted=0, by_machine=3, swung=0),
     "ballroom": Style(drumless=0.04, real_drummer=0, distorted=0, drum_decibels=-3, swung=0),
@@ -117,10 +123,22 @@ def _tempo_plan(random: Random, score: Score) -> Floats:
 
 
 def _expression(random: Random, score: Score, rubato: bool) -> Floats:
+    """A factor on each beat's length.
+
+    The sizes and rates follow people's annotations: ASAP, SMC and RWC with rubato, and otherwise
+    TapCorrect, JAAH and Hainsworth.
+    """
     length = len(score.durations)
-    depth = random.uniform(0.025, 0.1) if rubato else random.uniform(0.003, 0.018)
+    depth = random.uniform(0.02, 0.12) if rubato else log_uniform(random, 0.003, 0.025)
     change = depth * (wander(random, length, 16) + 0.6 * wander(random, length, 4))
     change = change + 0.5 * depth * random.standard_normal(length)
+    change += np.linspace(-1, 1, length) * random.normal(0, 0.015)
+    if random.random() < (0.3 if rubato else 0.08):  # A ritardando, at the end or at a bar line.
+        stop = random.choice([length, *np.flatnonzero(score.positions == 1)[2::4]])
+        beats = min(stop, random.integers(4, 13))
+        change[stop - beats : stop] += np.linspace(0, 1, beats) ** 2 * random.uniform(0.1, 0.6)
+    held = random.random(length) < (0.008 if rubato else 0.0005)
+    change += held * random.uniform(0.5, 1.1)  # Fermatas.
     if rubato:  # Players broaden into some bar lines.
         for downbeat in np.flatnonzero(score.positions == 1):
             if downbeat >= 3 and random.random() < 0.2:
@@ -143,6 +161,8 @@ def _humanised(random: Random, part: Part, looseness: float) -> Part:
     notes = np.sort(part.notes, order=["start", "pitch"])
     if part.program == VOICE:
         looseness = random.uniform(0.012, 0.04)
+    elif part.program == RAP:
+        looseness *= 1.5
     elif part.program == DRUMS:
         looseness *= 0.6
     elif part.melody:
@@ -152,6 +172,10 @@ def _humanised(random: Random, part: Part, looseness: float) -> Part:
         chord = np.cumsum(new_chord) - 1
         shift = random.normal(0, looseness, chord[-1] + 1)[chord]
         shift += looseness * (0.5 * random.normal() + 0.4 * random.standard_normal(len(notes)))
+        if (part.melody or part.program in _HORNS) and random.random() < 0.5:
+            # A soloist drags and rushes across whole phrases, and is mostly behind the band.
+            drag = 0.7 + wander(random, chord[-1] + 1, 6)
+            shift += drag[chord] * min(0.05, looseness * random.uniform(1, 3))
         if part.program in GUITARS:  # A strum spreads about its beat.
             string = np.arange(len(notes)) - np.flatnonzero(new_chord)[chord]
             shift += (string - np.bincount(chord)[chord] / 2 + 0.5) * random.uniform(0, 0.012)

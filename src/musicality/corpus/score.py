@@ -15,7 +15,7 @@ Notes = NDArray[Any]
 NOTE = np.dtype([("start", "f8"), ("end", "f8"), ("pitch", "i2"), ("velocity", "f4")])
 
 # Programs beyond General MIDI's 0-127, for what we play without a soundfont's preset.
-DRUMS, VOICE, OSCILLATOR, BOWED, METRONOME = 128, 129, 130, 131, 132
+DRUMS, VOICE, OSCILLATOR, BOWED, METRONOME, RAP = range(128, 134)
 BASSES, GUITARS = range(32, 40), range(24, 32)
 KICK, RIM, SNARE, CLAP, HAT, PEDAL_HAT, OPEN_HAT, CRASH, RIDE = 36, 37, 38, 39, 42, 44, 46, 49, 51
 CLICK = 76
@@ -89,6 +89,20 @@ class Score:
             positions=self.positions[beats],
             phrase_bars=self.phrase_bars[beats],
             letters=None if self.letters is None else self.letters[beats],
+        )
+
+    def followed_by(self, other: "Score") -> "Score":
+        """Counts are worked out from one meter, so they are unknown if the two differ."""
+        length = len(self.durations)
+        span = np.array([-1.0, len(other.durations) + 8])
+        later = other.retimed(span, span + length)
+        bars = np.concatenate([self.phrase_bars, other.phrase_bars])
+        return Score(
+            [*self.parts, *later],
+            np.concatenate([self.durations, other.durations]),
+            np.concatenate([self.positions, other.positions]),
+            bars if self.meter == other.meter else np.full_like(bars, -1),
+            self.synthetic,
         )
 
     def retimed(self, old: Floats, new: Floats) -> list[Part]:

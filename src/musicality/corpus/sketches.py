@@ -6,12 +6,14 @@ from musicality.corpus.classical import chamber, symphonic
 from musicality.corpus.dance import club, latin
 from musicality.corpus.grooves import (
     band_groove,
+    compound,
     machine_groove,
     metronome,
     odd_groove,
+    rapped,
     shuffle,
-    swing,
 )
+from musicality.corpus.jazz import blues, swing
 from musicality.corpus.score import Random, Score
 
 
@@ -34,7 +36,10 @@ SKETCHES: dict[str, Callable[[Random, float], Score]] = {
     "machine": _machine,
     "odd": odd_groove,
     "shuffle": shuffle,
+    "compound": compound,
     "swing": swing,
+    "blues": blues,
+    "rap": rapped,
     "chamber": chamber,
     "symphonic": symphonic,
     "club": club,

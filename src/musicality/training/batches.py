@@ -24,6 +24,8 @@ from musicality.training.examples import Example, cached_features, examples_of, 
 # A greater change of speed would teach metrical levels that nobody taps.
 _MAX_STRETCH = 0.12
 _EDGE_FRAMES = 100  # Starts drawn this far outside a track snap to its ends, to show them often.
+# Some batches are of more and shorter clips. Live tracking reads the last frames of a short window.
+_PIECES = (1, 1, 1, 1, 1, 2, 3, 4)
 
 Random = np.random.Generator
 _DECIBEL = np.float32(np.log(10) / 10)
@@ -35,45 +37,48 @@ class Batches(Dataset[dict[str, Tensor]]):
         self._examples, self._config = examples, config
         self._cumulative = np.cumsum([example.weight for example in examples])
         self._beatless = [example for example in examples if not len(example.rhythm.beats)]
-        self._length = POOLING * max(2, round(config.clip_seconds * FPS / POOLING))
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
         random = np.random.default_rng([self._config.seed, step])
-        return default_collate([self.clip(random) for _ in range(self._config.batch_size)])
+        pieces = int(random.choice(_PIECES)) if self._config.augment else 1
+        clips = [self.clip(random, pieces) for _ in range(pieces * self._config.batch_size)]
+        return default_collate(clips)
 
-    def clip(self, random: Random) -> dict[str, np.ndarray]:
+    def clip(self, random: Random, pieces: int = 1) -> dict[str, np.ndarray]:
+        """A clip of the configured length, divided by `pieces`."""
         config = self._config
+        length = POOLING * max(2, round(config.clip_seconds * FPS / POOLING / pieces))
         drawn = np.searchsorted(self._cumulative, random.random() * self._cumulative[-1])
         example = self._examples[drawn]
         stretched = config.augment and random.random() < 0.6
         speed = np.exp(random.uniform(-_MAX_STRETCH, _MAX_STRETCH)) if stretched else 1.0
-        clip, start = self._cut(random, example, speed)
+        clip, start = _cut(random, example, length, speed)
         if config.augment:
             intruder = np.full_like(clip, SILENCE)
             if self._beatless and len(example.rhythm.beats):
-                intruder, _ = self._cut(
-                    random, self._beatless[random.integers(len(self._beatless))], 1
-                )
+                beatless = self._beatless[random.integers(len(self._beatless))]
+                intruder, _ = _cut(random, beatless, length, 1)
             clip = augment(random, clip, intruder)
         beat_frames = (example.rhythm.beats * FPS - start) / speed
         targets = make_targets(
-            example.rhythm, beat_frames, self._length, config.group_size, config.sigma_frames
+            example.rhythm, beat_frames, length, config.group_size, config.sigma_frames
         )
         return {"log_mel": clip, **targets}
 
-    def _cut(self, random: Random, example: Example, speed: float) -> tuple[Floats, int]:
-        """A clip played at `speed`, and its first frame. The stretch comes before the crop."""
-        features = example.features()
-        span = int(self._length * speed) + 2
-        room = max(0, len(features) - span)
-        start = int(np.clip(random.integers(-_EDGE_FRAMES, room + _EDGE_FRAMES), 0, room))
-        source = features[start : start + span].astype(np.float32)
-        source = np.pad(source, ((0, span - len(source)), (0, 0)), constant_values=SILENCE)
-        if speed == 1:
-            return source[: self._length], start
-        share, below = np.modf(np.arange(self._length, dtype=np.float32) * np.float32(speed))
-        index = below.astype(np.int64)
-        return source[index] + share[:, None] * (source[index + 1] - source[index]), start
+
+def _cut(random: Random, example: Example, length: int, speed: float) -> tuple[Floats, int]:
+    """A clip played at `speed`, and its first frame. The stretch comes before the crop."""
+    features = example.features()
+    span = int(length * speed) + 2
+    room = max(0, len(features) - span)
+    start = int(np.clip(random.integers(-_EDGE_FRAMES, room + _EDGE_FRAMES), 0, room))
+    source = features[start : start + span].astype(np.float32)
+    source = np.pad(source, ((0, span - len(source)), (0, 0)), constant_values=SILENCE)
+    if speed == 1:
+        return source[:length], start
+    share, below = np.modf(np.arange(length, dtype=np.float32) * np.float32(speed))
+    index = below.astype(np.int64)
+    return source[index] + share[:, None] * (source[index + 1] - source[index]), start
 
 
 class Clips(Dataset[dict[str, Tensor]]):
@@ -143,7 +148,7 @@ def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
     """Pitch, stumbles, reverb, noise, a sound behind, EQ and gain. Log-mel in and out."""
     if random.random() < 0.5:
         clip = _pitched(clip, random.uniform(-2.5, 2.5))
-    if random.random() < 0.3:
+    if random.random() < 0.015 * len(clip) / FPS:
         clip = _scrambled(random, clip)
     power = np.exp(clip)
     level = power.mean()
