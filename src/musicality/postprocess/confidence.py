@@ -9,12 +9,10 @@ from musicality.arrays import Floats, Ints, runs_of
 from musicality.postprocess import priors
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.level import Candidate
-from musicality.postprocess.passage import Passage
+from musicality.postprocess.passage import SLIP, Passage
 from musicality.rhythm import Doubt, Hints
 from musicality.rhythm.bars import METER_LIMITS, prevailing_meter
-from musicality.rhythm.pauses import relative_intervals
 
-_SLIP = 0.14  # In the log of an interval, against its neighbours. Most rubato stays under it.
 _WINDOW_BEATS = 16  # Four bars: a rival that leads for less is only a fill or a syncopation.
 _FEWEST_BEATS = 8  # Two bars: a shorter stretch is not worth a listener's time.
 _FAINT = 0.2  # An activation.
@@ -52,9 +50,9 @@ def confidence_cues(evidence: Evidence, passages: list[Passage], hints: Hints) -
         "bias": 1.0,
         "activation": float(np.log(clear.mean() + 0.02)),
         "bar lead": float(np.average(leads, weights=lengths)),
-        "unevenness": float(np.minimum(changes, _SLIP).sum() / (len(changes) + 1) / _SLIP),
-        "slips": float(np.log1p(sum(len(_slips(passage)) for passage in passages) / minutes)),
-        "odd bars": float(np.log1p(sum(len(_odd_bars(passage)) for passage in passages) / minutes)),
+        "unevenness": float(np.minimum(changes, SLIP).sum() / (len(changes) + 1) / SLIP),
+        "slips": float(np.log1p(sum(len(passage.slips) for passage in passages) / minutes)),
+        "odd bars": float(np.log1p(sum(len(passage.odd_bars) for passage in passages) / minutes)),
     }
 
 
@@ -137,7 +135,7 @@ def _tempo_doubts(evidence: Evidence, passage: Passage, hints: Hints) -> Iterato
     """Slips, and faint stretches in free time. The other reading is one even grid."""
     if hints.steady or hints.exact_bpm:
         return
-    beats, slips = passage.beats, _slips(passage)
+    beats, slips = passage.beats, passage.slips
     clear = evidence.beat(beats.times)
     faint = _runs((_FAINT - np.maximum(clear, np.roll(clear, 1))) * ~beats.on_grid)
     groups = np.split(slips, np.flatnonzero(np.diff(slips) > _FEWEST_BEATS) + 1)
@@ -152,7 +150,7 @@ def _meter_doubts(evidence: Evidence, passage: Passage, hints: Hints) -> Iterato
     meter = prevailing_meter(bars.positions)
     if hints.meter or meter is None or meter > METER_LIMITS[1] or bars.rivals is None:
         return
-    for run in _odd_bars(passage):
+    for run in passage.odd_bars:
         start, end = times[[run[0], min(len(times) - 1, run[-1] + bars.meters[run[-1]])]].tolist()
         # A false bar puts out every bar on one side of it.
         seconds = min(end - times[0], times[-1] - start)
@@ -184,25 +182,6 @@ def _bar_lead(passage: Passage) -> float:
     parts = np.array_split(odds, max(1, len(odds) // (2 * _WINDOW_BEATS)))
     lead = -(odds.mean(axis=0).max() + max(part.mean(axis=0).max() for part in parts)) / 2
     return float(np.tanh(max(0, lead) / (4 * _BAR_MARGIN)))
-
-
-def _slips(passage: Passage) -> Ints:
-    """The beats after which the tempo lurches, or a grid gives way to another or to free time."""
-    times, on_grid = passage.beats.times, passage.beats.on_grid
-    logs = np.log(np.diff(times))
-    changes = np.abs(np.diff(logs, prepend=logs[:1]))
-    lurches = np.abs(np.log(relative_intervals(times))) > _SLIP
-    return np.flatnonzero(
-        lurches | (changes > np.where(on_grid[1:], 0.01, 2 * _SLIP)) | np.diff(on_grid)
-    )
-
-
-def _odd_bars(passage: Passage) -> list[Ints]:
-    """Each run of audible bars that are not as long as most, by their first beats."""
-    ones = np.flatnonzero(passage.bars.positions == 1)
-    is_odd = np.diff(ones) != prevailing_meter(passage.bars.positions)
-    odd = ones[:-1][is_odd & passage.beats.audible[ones[1:] - 1]]
-    return np.split(odd, np.flatnonzero(np.diff(odd) > _WINDOW_BEATS) + 1) if len(odd) else []
 
 
 def _off_beats(times: Floats) -> Floats:

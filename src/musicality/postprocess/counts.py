@@ -56,6 +56,7 @@ class CountSettings:
 class Phrases:
     counts: Ints
     """One for each beat."""
+    bar_starts: Ints
     odds: Floats
     """For each bar, the log odds of a boundary before it, against those of an ordinary bar."""
 
@@ -97,7 +98,7 @@ def find_counts(
     for bar in range(1, len(bars)):
         places[bar] = 0 if breaks[bar] or not places[bar] else (places[bar - 1] + 1) % cycles[bar]
     counts = counts_from_bars(positions, meters, places[bar_of_beat])
-    return Phrases(counts, odds + 0.5 * (places == 0) * (1 + (path == 0)))
+    return Phrases(counts, bars, odds + 0.5 * (places == 0) * (1 + (path == 0)))
 
 
 def _network_odds(

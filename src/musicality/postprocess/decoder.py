@@ -17,7 +17,6 @@ from musicality.postprocess.pulse import PulseFinder
 from musicality.postprocess.sections import describe_sections
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints, Rhythm
-from musicality.rhythm.bars import bar_starts
 from musicality.rhythm.record import with_beats
 from musicality.rhythm.tempo import nearest_beats
 
@@ -78,16 +77,13 @@ def _with_form(
 ) -> Passage:
     if not bars.positions.any() or len(beats.times) < 2:
         return Passage(beats, bars, bars.positions, ones[:0], ones[:0])
-    phrases, starts = (
-        find_counts(evidence, beats, bars, ones, settings.counts),
-        bar_starts(bars.positions),
-    )
+    phrases = find_counts(evidence, beats, bars, ones, settings.counts)
     sections, letters = find_form(
-        evidence.activations, beats.times, starts, phrases.odds, settings.form
+        evidence.activations, beats.times, phrases.bar_starts, phrases.odds, settings.form
     )
     # A section is made of whole counts, so it moves to the nearest 1. The first has the pickup too.
     opening = np.union1d(0, np.flatnonzero(phrases.counts == 1))
-    moved = opening[nearest_beats(opening, starts[sections])]
+    moved = opening[nearest_beats(opening, phrases.bar_starts[sections])]
     kept = np.diff(moved, append=len(beats.times)) > 0
     kept[-1] &= len(kept) == 1 or len(beats.times) - moved[-1] > bars.meters[-1]  # A last chord.
     return Passage(beats, bars, phrases.counts, moved[kept], letters[kept])

@@ -79,7 +79,7 @@ class PulseFinder:
         if not self.spans:
             return [], []
         if self.hints.exact_bpm:
-            return self._joined([self._on_one_grid(np.zeros(0))]), []
+            return self._throughout(self._combed(np.array([self.hints.exact_bpm]))), []
         # The music is tracked at the level where it is clearest, and then moved into the range.
         widest = min(low, Limits.min_bpm), max(high, Limits.max_bpm)
         songs = self._songs(self._segments(widest))
@@ -88,7 +88,7 @@ class PulseFinder:
         if not all(ranked) or not self._keeps_to_range(parts):
             ranked, parts = [], self._in_range()
         if self.hints.steady and sum(len(part.times) for part in parts) > 1:
-            return self._joined([self._on_one_grid(Beats.join(parts).times)]), ranked
+            return self._throughout(self._steady_grid(Beats.join(parts).times)), ranked
         return self._joined([self._moved(part) for part in parts]), ranked
 
     def _segments(self, bpms: tuple[float, float]) -> list[Beats]:
@@ -108,7 +108,7 @@ class PulseFinder:
                 start = max(halfway[first] - period / 4, -period)
                 end = min(halfway[stop] + period / 4, self.evidence.seconds + period)
                 times = found_in.grid_beats(start, end)
-                segments.append(self._placed(times, trim=False))
+                segments.append(self._marked(times))
         return [segment for segment in segments if len(segment.times)]
 
     def _songs(self, segments: list[Beats]) -> list[list[Beats]]:
@@ -158,40 +158,46 @@ class PulseFinder:
         found = find_beats(self.evidence, self.spans, (inner[0], inner[1]), self.settings.beats)
         return [free_beats(times) for times in found]
 
-    def _on_one_grid(self, beats: Floats) -> Beats:
+    def _steady_grid(self, beats: Floats) -> Grid:
         """For a user who says that there is one grid."""
         evidence, (low, high) = self.evidence, self.bpms
-        comb = partial(grids.fit_grid_by_comb, evidence.activations.beat, evidence.activations.fps)
-        if self.hints.exact_bpm:
-            grid = comb(np.array([60 / self.hints.exact_bpm]))
-        else:
-            weights = evidence.beat(beats) ** 2 + 1e-6
+        weights = evidence.beat(beats) ** 2 + 1e-6
 
-            def fits(grid: Grid) -> bool:
-                return bool(weights @ grids.on_grid(grid, beats)[1] > _STEADY_SHARE * weights.sum())
+        def fits(grid: Grid) -> bool:
+            return bool(weights @ grids.on_grid(grid, beats)[1] > _STEADY_SHARE * weights.sum())
 
-            line = grids.steady_grid(beats, evidence.beat(beats), self.settings.grids)
-            if line and self._allows(line.bpm) and fits(line):
-                grid = line
-            else:
-                bpm = np.clip(fit_tempo(beats) or low, low, high)
-                low, high = max(low, bpm * (1 - _COMB_WIDTH)), min(high, bpm * (1 + _COMB_WIDTH))
-                # Steps that move the last beat by a frame. No played song fits for ten minutes.
-                frames = min(float(np.ptp(beats)), 600) * evidence.activations.fps
-                grid = comb(60 / np.linspace(low, high, int(frames * (high - low) / bpm) + 2))
-            if not fits(grid):
-                warn(
-                    f"no single tempo fits: at {grid.bpm:.2f} BPM the grid misses much of the music"
-                )
+        line = grids.steady_grid(beats, evidence.beat(beats), self.settings.grids)
+        if line and self._allows(line.bpm) and fits(line):
+            return line
+        bpm = np.clip(fit_tempo(beats) or low, low, high)
+        low, high = max(low, bpm * (1 - _COMB_WIDTH)), min(high, bpm * (1 + _COMB_WIDTH))
+        # Steps that move the last beat by a frame. No played song fits for ten minutes.
+        frames = min(float(np.ptp(beats)), 600) * evidence.activations.fps
+        grid = self._combed(np.linspace(low, high, int(frames * (high - low) / bpm) + 2))
+        if not fits(grid):
+            warn(f"no single tempo fits: at {grid.bpm:.2f} BPM the grid misses much of the music")
+        return grid
+
+    def _combed(self, bpms: Floats) -> Grid:
+        activations = self.evidence.activations
+        return grids.fit_grid_by_comb(activations.beat, activations.fps, 60 / bpms)
+
+    def _throughout(self, grid: Grid) -> list[Beats]:
         grid = grid_through_hints(grid, self.hints)
-        return self._placed(grid.between(-grid.period, evidence.seconds))
+        return self._joined([self._placed(grid.between(-grid.period, self.evidence.seconds))])
 
-    def _placed(self, times: Floats, *, trim: bool = True) -> Beats:
-        """A grid's beats where the music has a beat, and through any break that is not silent."""
-        evidence, fps = self.evidence, self.evidence.activations.fps
+    def _placed(self, times: Floats) -> Beats:
+        """A grid's beats, from the first that is audible to the last."""
         early = times[(times < 0) & (times > -_START_SECONDS)]
-        if trim and len(early) and sounds_at_start(evidence.activations):
+        if len(early) and sounds_at_start(self.evidence.activations):
             times = times - early[0] + 1e-9
+        beats = self._marked(times)
+        found = np.flatnonzero(beats.audible)
+        return beats[found.min(initial=len(times)) : found.max(initial=-1) + 1]
+
+    def _marked(self, times: Floats) -> Beats:
+        """A grid's beats, audible where the music has a beat and in breaks that have sound."""
+        evidence, fps = self.evidence, self.evidence.activations.fps
         kept = np.zeros(len(times), bool)
         for span in self.spans:
             inside = np.arange(*np.searchsorted(times, [span.start / fps, span.stop / fps]))
@@ -205,8 +211,7 @@ class PulseFinder:
             before, after = found[gap : gap + 2]
             start, end = times[[before, after]] * fps
             kept[before:after] |= any(s.start <= start and end <= s.stop for s in self.sounding)
-        beats = Beats(times, kept, np.ones(len(times), bool))
-        return beats[found.min(initial=len(times)) : found.max(initial=-1) + 1] if trim else beats
+        return Beats(times, kept, np.ones(len(times), bool))
 
     def _moved(self, beats: Beats) -> Beats:
         times = moved_to_hints(beats.times, self.hints)
