@@ -123,6 +123,7 @@ def test_the_live_guide(folder):
 def test_the_fine_tuning_guide(folder):
     write_grooves(folder / "songs", range(100, 130, 5))
     briefly = "--set steps=2 --set batch_size=2 --set clip_seconds=6"
+    briefly += " --set beat_steps=0 --set generated_pieces=1"
     printed = follow("fine-tuning.md", {"musicality train ": f"musicality train {briefly} "})
     assert [line[-1] for line in printed.splitlines()[-8:]] == list("12341234")
     assert "mine" in Path("report.html").read_text("utf-8")

@@ -71,6 +71,7 @@ def test_a_model_gives_the_activations_that_it_gave_and_decodes():
 @pytest.mark.slow
 def test_a_model_can_be_fine_tuned(copy):
     settings = "start_from=tiny.onnx steps=1 batch_size=2 clip_seconds=4 learning_rate=1e-6"
+    settings += " beat_steps=0 generated_pieces=1"
     run("train dataset -o tuned.onnx " + " ".join(f"--set {each}" for each in settings.split()))
     curve = Tracker("tuned.onnx").activations("dataset/tracks/120.wav").beat[:100]
     np.testing.assert_allclose(curve, stored("tiny.curve.json"), atol=0.01)

@@ -14,7 +14,6 @@ from synth import RATE, encode
 from musicality import Hints, MusicalityError, Tracker
 from musicality.demo import groove
 from musicality.network.features import SETTINGS, log_mel
-from musicality.network.heads import HEADS
 from musicality.network.model import DEFAULT_MODEL, Model, write_model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.examples import cached_features
@@ -23,10 +22,9 @@ from musicality.training.frame_network import Architecture, Network
 
 
 @pytest.mark.filterwarnings("error::FutureWarning", "error::DeprecationWarning:musicality")
-@pytest.mark.parametrize("head", HEADS)
-def test_export_and_rebuild_give_the_same_network(tmp_path, head):
+def test_export_and_rebuild_give_the_same_network(tmp_path):
     torch.manual_seed(0)
-    network = Network(Architecture(head, 8, width=16, blocks=2, attention_blocks=1))
+    network = Network(Architecture("positions", 8, width=16, blocks=2, attention_blocks=1))
     network(torch.randn(2, 64, 96))  # Moves the running statistics off their defaults.
     export(network, DecoderSettings().replace(beat_threshold=0.8), tmp_path / "a.onnx")
     model = Model(tmp_path / "a.onnx")

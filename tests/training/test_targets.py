@@ -11,7 +11,7 @@ from musicality.postprocess import pick_peaks
 from musicality.training.batches import Batches
 from musicality.training.config import Config
 from musicality.training.examples import Example
-from musicality.training.lightning_module import head_losses
+from musicality.training.losses import head_losses
 
 
 def targets_of(rhythm, group_size=4):

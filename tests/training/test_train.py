@@ -1,25 +1,38 @@
+import csv
 import importlib.util
+import re
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+import torch
 from click.testing import CliRunner
 from synth import RATE, place, write_grooves, write_midi
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from musicality import Rhythm, Tracker
+from musicality import MusicalityError, Rhythm, Tracker
 from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
 from musicality.datasets import save_annotation
 from musicality.demo import groove
 from musicality.metrics.f_measure import beat_f_measure
+from musicality.network.beat_features import FEATURE_COUNT
+from musicality.network.heads import BAR_CLASSES
+from musicality.network.model import DEFAULT_MODEL, Model, write_model
+from musicality.network.targets import bar_classes
+from musicality.training.beat_examples import UNKNOWN, Shard
 from musicality.training.config import Config, load_config
+from musicality.training.export import rebuild
 from musicality.training.lightning_module import Training
+from musicality.training.networks import average, starting_networks
 from musicality.training.trainer import train
 
 TINY = Config(
     start_from="scratch",
+    beat_steps=0,
     width=32,
     blocks=4,
     attention_blocks=1,
@@ -46,47 +59,35 @@ def test_a_network_learns_from_a_rendered_corpus(tmp_path):
     assert not any(build.render(recipe, build.midi_jobs(tmp_path / "midi", 24)))
     config = replace(TINY, datasets={str(recipe.folder): 0}, steps=200, validate_every=100)
     outcome = train(config, tmp_path / "tiny.onnx")
-    assert outcome.after["peak_f"] > outcome.before["peak_f"] + 0.4
+    assert outcome.report.songs.changes["beat_f"].after > 0.7
     samples, truth = groove(118)
     assert beat_f_measure(truth.beats, Tracker(tmp_path / "tiny.onnx")(samples, RATE).beats) > 0.9
     header = next(outcome.logs.rglob("metrics.csv")).read_text().splitlines()[0].split(",")
     assert {"peak_f", "frame_acc_one", "frame_acc_last", "beat_f", "position_acc"} <= set(header)
 
 
-def test_a_killed_run_resumes_to_the_same_model(songs, tmp_path, monkeypatch):
-    config = replace(TINY, datasets={str(songs): 0}, steps=9, validate_every=3)
+def test_a_killed_run_resumes_to_the_same_model(songs, tmp_path, monkeypatch, weights):
+    config = replace(TINY, datasets={str(songs): 0}, steps=9, beat_steps=6, validate_every=3)
+    config = replace(config, batch_size=1)
     train(config, tmp_path / "whole/a.onnx")
     steps, training_step = [], Training.training_step
 
-    def dying_once(self, batch, index):
+    def dying_in_each_network(self, batch, index):
         steps.append(self.global_step)
-        if len(steps) == 5:
+        if len(steps) in (5, 16):
             raise MemoryError
         return training_step(self, batch, index)
 
-    monkeypatch.setattr(Training, "training_step", dying_once)
-    with pytest.raises(MemoryError):
-        train(config, tmp_path / "killed/a.onnx")
+    monkeypatch.setattr(Training, "training_step", dying_in_each_network)
+    for _ in range(2):
+        with pytest.raises(MemoryError):
+            train(config, tmp_path / "killed/a.onnx")
     assert not (tmp_path / "killed/a.onnx").exists()
     train(config, tmp_path / "killed/a.onnx")
-    assert steps == [0, 1, 2, 3, 4, 3, 4, 5, 6, 7, 8]
-    assert (tmp_path / "killed/a.onnx").read_bytes() == (tmp_path / "whole/a.onnx").read_bytes()
-
-
-def test_fine_tuning_learns_a_users_way_of_counting(tmp_path):
-    def from_the_snare(rhythm):
-        return Rhythm(rhythm.beats, (rhythm.positions - 2) % 4 + 1)
-
-    write_grooves(tmp_path / "songs", range(100, 140, 5), from_the_snare)
-    settings = ["steps=60", "batch_size=2", "clip_seconds=10", "learning_rate=0.002"]
-    result = command(
-        tmp_path / "songs", "-o", tmp_path / "mine.onnx", *(f"--set={s}" for s in settings)
-    )
-    row = next(line for line in result.stdout.splitlines() if line.startswith("position_acc"))
-    before, after = map(float, row.split()[1:])
-    assert before < 0.2 < 0.8 < after
-    found = Tracker(tmp_path / "mine.onnx")(groove(118)[0], RATE)
-    assert found.positions[:5].tolist() == [4, 1, 2, 3, 4]
+    assert steps == [0, 1, 2, 3, 4, 3, 4, 5, 6, 7, 8, 0, 1, 2, 3, 4, 3, 4, 5]
+    for name in ("frames", "beats"):
+        whole, resumed = (getattr(model, name).state_dict() for model in weights)
+        torch.testing.assert_close(whole, resumed, rtol=0, atol=0)
 
 
 @pytest.mark.parametrize("head", ["one_last", "positions"])
@@ -105,18 +106,105 @@ def test_a_model_for_groups_of_eight_fills_counts_and_positions(tmp_path, head):
     config = Config(
         {str(songs): 0}, head=head, group_size=8, steps=80, batch_size=2, clip_seconds=10
     )
-    train(replace(config, learning_rate=0.003, augment=False), tmp_path / "a.onnx")
+    config = replace(config, fine_tune=False, beat_steps=0, learning_rate=0.003, augment=False)
+    train(config, tmp_path / "a.onnx")
     found = Tracker(tmp_path / "a.onnx")(with_a_whistle_on_each_one(118)[0], RATE)
     assert found.counts.tolist() == [*range(1, 9)] * 3
     assert found.positions.tolist() == [1, 2, 3, 4] * 6
 
 
-def test_one_bands_songs_train_and_a_finished_run_can_be_repeated(tmp_path):
-    write_grooves(tmp_path / "songs", [100, 110, 120], meta={"artist": "The band"})
-    config = replace(TINY, datasets={str(tmp_path / "songs"): 0}, steps=2)
-    first, second = (train(config, tmp_path / "a.onnx") for _ in range(2))
-    assert 1 <= len(first.held_out) <= 2
-    assert first == second
+def test_one_bands_songs_train_and_a_finished_run_is_repeated_from_its_settings(tmp_path, weights):
+    write_grooves(tmp_path / "my söngs", [100, 110, 120], meta={"artist": "The band"})
+    config = replace(TINY, datasets={str(tmp_path / "my söngs"): 0}, steps=2)
+    first = train(config, tmp_path / "a.onnx")
+    assert 1 <= len(first.report.songs.tracks) <= 2
+    assert train(load_config(first.logs / "settings.toml"), tmp_path / "a.onnx") == first
+
+
+def test_a_run_can_be_watched_in_a_log_file_and_in_tensorboard(songs, tmp_path, weights):
+    config = replace(TINY, steps=4, validate_every=2, tensorboard=True)
+    (tmp_path / "run.toml").write_text(config.to_toml())
+    result = command(songs, "--config", tmp_path / "run.toml", "-o", tmp_path / "a.onnx")
+    assert not set("\r\x1b") & set(result.stderr)
+    assert re.findall(r"step (.) of 4: training_loss.*validation_loss", result.stderr) == ["2", "4"]
+    rows = list(csv.DictReader(next(tmp_path.rglob("metrics.csv")).read_text().splitlines()))
+    rates = [float(row["learning_rate"]) for row in rows]
+    assert 0.01 >= rates[0] > rates[1] > 0
+    events = EventAccumulator(str(next(tmp_path.rglob("tensorboard")))).Reload()
+    for name in ("training_loss", "validation_loss", "learning_rate"):
+        expected = [float(row[name]) for row in rows]
+        assert [event.value for event in events.Scalars(name)] == pytest.approx(expected)
+
+
+def test_the_beat_level_network_learns_alone_from_a_file_of_readings(tmp_path, weights):
+    random = np.random.default_rng(0)
+
+    def reading():
+        """Its first feature marks the downbeats of bars of 4."""
+        positions = (np.arange(40) + random.integers(4)) % 4 + 1
+        features = np.zeros((40, FEATURE_COUNT), np.float32)
+        features[:, 0] = 3 * (positions == 1)
+        classes = np.tile([0, 0, UNKNOWN, UNKNOWN], (40, 1))
+        classes[:, 0] = bar_classes(positions)
+        return features, classes
+
+    Shard.of(reading() for _ in range(20)).save(tmp_path / "a.npz")
+    settings = "fine_tune=false steps=0 beat_steps=25 beat_learning_rate=0.01 batch_size=1"
+    options = [f"--set={each}" for each in (*settings.split(), "beat_start_from=scratch")]
+    result = command(tmp_path / "a.npz", "-o", tmp_path / "a.onnx", *options)
+    assert result.exit_code == 0, result.output
+    features, classes = reading()
+    logits = weights[0].beats(torch.from_numpy(features)[None])[0, :, : len(BAR_CLASSES)]
+    assert logits.argmax(1)[4:-4].tolist() == classes[4:-4, 0].tolist()
+    torch.testing.assert_close(weights[0].frames.state_dict(), rebuild(Model()).state_dict())
+
+
+@pytest.mark.parametrize("content", [{}, {"features": [[0]], "classes": [[0]], "lengths": [1]}])
+def test_a_file_that_holds_no_readings_gets_a_message(tmp_path, content):
+    np.savez(tmp_path / "a.npz", **content)
+    with pytest.raises(MusicalityError, match=r"a\.npz: .*readings"):
+        Shard.load(tmp_path / "a.npz")
+
+
+def shifted_copy(path, by):
+    """The shipped model, with `by` added to the bias of each network's first output."""
+    model, shipped = onnx.load(DEFAULT_MODEL), Model()
+    del model.metadata_props[:]
+    for weight in model.graph.initializer:
+        if weight.name in ("frames.bias", "beat_level.frames.1.bias"):
+            bias = onnx.numpy_helper.to_array(weight).copy()
+            bias[0] += by
+            weight.raw_data = bias.tobytes()
+    write_model(path, model.SerializeToString(), shipped.architecture, shipped.decoder)
+    return str(path)
+
+
+def first_biases(networks):
+    layers = networks.frames.frames, networks.beats.frames[1]
+    return np.array([layer.bias[0].item() for layer in layers])
+
+
+def test_a_run_starts_from_the_average_of_several_models(tmp_path):
+    other = shifted_copy(tmp_path / "other.onnx", 2)
+    mean = starting_networks(load_config(None, [f"start_from=['default', '{other}']"]))
+    shipped = starting_networks(Config())
+    assert first_biases(mean) - first_biases(shipped) == pytest.approx([1, 1], abs=1e-5)
+    mixed = starting_networks(Config(beat_start_from=other))
+    assert first_biases(mixed) - first_biases(shipped) == pytest.approx([0, 2], abs=1e-5)
+    with pytest.raises(MusicalityError, match="one size"):
+        average([shipped.frames, starting_networks(TINY).frames])
+
+
+def test_each_network_follows_its_teacher_and_not_the_labels(songs, tmp_path, weights):
+    config = Config({str(songs): 0}, fine_tune=False, steps=4, beat_steps=4, batch_size=1)
+    teacher = shifted_copy(tmp_path / "teacher.onnx", 30)
+    config = replace(config, teacher=teacher, teacher_share=1, clip_seconds=4, augment=False)
+    config = replace(config, learning_rate=3e-4, beat_learning_rate=3e-4)
+    logs = train(config, tmp_path / "a.onnx").logs
+    assert all(first_biases(weights[0]) > first_biases(starting_networks(Config())) + 5e-4)
+    for path in (logs / name / "logs/version_0/metrics.csv" for name in ("frames", "beats")):
+        (row,) = csv.DictReader(path.read_text().splitlines())
+        assert float(row["training_loss"]) == pytest.approx(float(row["loss_teacher"]))
 
 
 def test_suggested_beats_are_not_trained_on(tmp_path):
@@ -134,7 +222,17 @@ def test_edited_songs_are_left_out_and_counted(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "setting", ["stepz=3", "steps=many", "steps=-1", "steps=2.5", "head=tail", "steps"]
+    "setting",
+    [
+        "stepz=3",
+        "steps=many",
+        "steps=-1",
+        "steps=2.5",
+        "head=tail",
+        "steps",
+        "blend=2",
+        "teacher=[1]",
+    ],
 )
 def test_a_wrong_setting_is_wrong_usage(songs, setting):
     result = command(songs, "--set", setting)

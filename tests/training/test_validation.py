@@ -27,7 +27,9 @@ def test_validation_scores_a_waltz_counted_in_six_as_evaluate_does(tmp_path):
     for name in "ab":
         write_audio(tmp_path / f"songs/tracks/{name}.wav", [(samples[None], RATE)])
         save_annotation(tmp_path / "songs", name, Rhythm(rhythm.beats, [1, 2, 3, 4, 5, 6] * 6))
-    _, held_out = load_examples(Config({str(tmp_path / "songs"): 0}), tmp_path, False)
+    _, held_out = load_examples(
+        Config({str(tmp_path / "songs"): 0}, fine_tune=False), tmp_path, False
+    )
     validated = validate(rebuild(Model()), held_out, DecoderSettings(), 1.5)
     evaluated = evaluate(tmp_path / "songs", "default", trim=False).systems["default"]["mean"]
     for name in ("beat_f", "position_acc"):
@@ -37,7 +39,7 @@ def test_validation_scores_a_waltz_counted_in_six_as_evaluate_does(tmp_path):
 def test_a_models_own_labels_are_trained_on_and_never_validate(tmp_path):
     write_grooves(tmp_path / "real", [100, 110])
     write_grooves(tmp_path / "guessed", [120, 130, 140], meta={"state": "model-labelled"})
-    config = Config({str(tmp_path / name): 0 for name in ("real", "guessed")})
+    config = Config({str(tmp_path / name): 0 for name in ("real", "guessed")}, fine_tune=False)
     training, validation = load_examples(config, tmp_path, False)
     assert ids(validation) in (["groove100"], ["groove110"])
     assert ids(training)[1:] == ["groove120", "groove130", "groove140"]

@@ -6,6 +6,7 @@ import tempfile
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -13,6 +14,9 @@ from musicality.cli.options import overwrite_option
 from musicality.errors import InvalidValueError, MusicalityError, require_extra
 from musicality.files import check_replaceable, replacing
 from musicality.training.config import load_config
+
+if TYPE_CHECKING:
+    from musicality.training.validation import Comparison
 
 _FOLDER = click.Path(file_okay=False, path_type=Path)
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -25,7 +29,7 @@ _fold = click.option(
 
 
 @click.command(short_help="Fine-tune the model on your songs, or train a new one.")
-@click.argument("datasets", nargs=-1, type=_FOLDER)
+@click.argument("datasets", nargs=-1, type=click.Path(path_type=Path))
 @click.option(
     "-o",
     "--output",
@@ -54,9 +58,10 @@ def train(
 ) -> None:
     """Fine-tune the shipped model on folders of annotated songs, or train a new one.
 
+    A fine-tuned model is compared with its start, and is not written if it is clearly worse.
     After a kill, the same command resumes.
     """
-    require_extra("train", "torch", "lightning", "onnx")
+    require_extra("train", "torch", "lightning", "onnx", "symusic")
     try:
         config = load_config(config_path, overrides)
     except InvalidValueError as error:
@@ -65,20 +70,45 @@ def train(
         config = replace(config, fold=fold)
     if datasets:
         config = replace(config, datasets={str(folder): 0 for folder in datasets})
-    if not config.datasets:
+    if config.tensorboard:
+        require_extra("tensorboard", "tensorboard")
+    if not config.datasets and (config.steps or config.beat_steps or config.is_fine_tuning):
         raise click.UsageError("name a folder of annotated songs, here or in the config file")
     from musicality.training import trainer
 
     with redirect_stdout(sys.stderr):  # Lightning draws its progress bar on standard output.
         outcome = trainer.train(config, output, work=work, progress=True, overwrite=overwrite)
-    click.echo(f"On {len(outcome.held_out)} held-out tracks:")
-    click.echo(f"{'':16}{'before':>8}{'after':>8}")
-    for name in ("beat_f", "position_acc", "count_acc"):
-        if name in outcome.after:
-            click.echo(f"{name:16}{outcome.before[name]:8.3f}{outcome.after[name]:8.3f}")
-    if outcome.after["score"] < outcome.before["score"]:
-        click.echo("Warning: on these tracks the new model is worse than its start.", err=True)
+    report = outcome.report
+    if report.folds > 1:
+        _show_changes(report.songs, f"songs, by {report.folds}-fold cross-validation")
+    elif config.is_fine_tuning:
+        _show_changes(report.songs, "held-out songs")
+    else:
+        _show_changes(report.songs, "held-out tracks, which may have chosen the checkpoint")
+    if report.generated:
+        _show_changes(report.generated, "generated pieces, where a loss shows forgetting")
+    if not outcome.is_written:
+        raise MusicalityError(
+            f"{output}: not written, since the new model is clearly worse than its start. Check "
+            "the annotations or lower learning_rate; with --set keep_worse=true, the same command "
+            f"writes it without training again. Logs are in {outcome.logs}"
+        )
+    if report.is_clearly_worse:
+        click.echo("Warning: the new model is clearly worse than its start.", err=True)
+    elif report.has_forgotten:
+        click.echo("Warning: the new model is better on your songs, and worse on others.", err=True)
     click.echo(f"Wrote {output}. Logs are in {outcome.logs}.", err=True)
+
+
+def _show_changes(comparison: "Comparison", of_what: str) -> None:
+    if not comparison.tracks:
+        return
+    click.echo(f"On {len(comparison.tracks)} {of_what}:")
+    click.echo(f"{'':16}{'before':>8}{'after':>8}{'change':>8}  95% interval")
+    for name, change in comparison.changes.items():
+        numbers = f"{change.before:8.3f}{change.after:8.3f}{change.after - change.before:+8.3f}"
+        interval = "{:+.3f} to {:+.3f}".format(*change.interval) if change.interval else "none"
+        click.echo(f"{name:16}{numbers}  {interval}")
 
 
 @click.command(short_help="Search the decoder's settings on a dataset.")

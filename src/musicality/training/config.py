@@ -1,8 +1,9 @@
 """The settings of a training run. The defaults fine-tune the shipped model."""
 
+import json
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,10 @@ from musicality.network.heads import HEADS
 from musicality.network.targets import SIGMA_FRAMES
 
 NO_FOLD = -1
+SCRATCH = "scratch"
+
+Models = str | list[str]
+"""A model file, "default" for the shipped one, or a list of them."""
 
 _CHOICES: dict[str, tuple[Any, ...]] = {
     "head": HEADS,
@@ -19,8 +24,13 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
 }
 _MAY_BE_ZERO = (
     *("seed", "threads", "loaders", "attention_blocks"),
-    *("decay_share", "weight_decay", "averaged_steps"),
+    *("steps", "beat_steps", "decay_share", "weight_decay", "averaged_steps"),
+    *("teacher_share", "rehearsal_weight", "generated_pieces"),
 )
+_MODELS = ("start_from", "beat_start_from", "teacher")
+_SHARES = ("decay_share", "teacher_share", "blend")
+_PLAIN_DEFAULTS: dict[str, Any] = {"steps": 400, "beat_steps": 0}
+"""Where the defaults differ for a run that does not fine-tune."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,16 @@ class Config:
 
     datasets: dict[str, float] = field(default_factory=dict)
     """Each folder, and its share of the training clips. A share of 0 means by duration."""
-    start_from: str = "default"
+    start_from: Models = "default"
+    beat_start_from: Models = ""
+    teacher: Models = ""
+    teacher_share: float = 0.25
+    fine_tune: bool = True
+    cross_validation: int = 3
+    generated_pieces: int = 48
+    rehearsal_weight: float = 2.0
+    blend: float = 1.0
+    keep_worse: bool = False
     network: str = ""
     """A user's own module, as "file.py:Class", to train in place of ours."""
     fold: int = NO_FOLD
@@ -39,10 +58,12 @@ class Config:
     width: int = 128
     blocks: int = 12
     attention_blocks: int = 3
-    steps: int = 400
+    steps: int = 100
+    beat_steps: int = 60
     batch_size: int = 8
     clip_seconds: float = 20.0
     learning_rate: float = 3e-4
+    beat_learning_rate: float = 3e-4
     weight_decay: float = 0.05
     decay_share: float = 0.7
     averaged_steps: int = 0
@@ -57,10 +78,13 @@ class Config:
     precision: str = "32"
     threads: int = 0
     loaders: int = 0
+    tensorboard: bool = False
 
     def __post_init__(self) -> None:
         for setting in fields(self):
             name, value = setting.name, getattr(self, setting.name)
+            if name in _MODELS and type(value) is list and {*map(type, value)} == {str}:
+                continue
             kind: type = dict if name == "datasets" else type(setting.default)
             if type(value) is not kind and not (kind is float and type(value) is int):
                 raise InvalidValueError(f"{name} must be of type {kind.__name__}, not {value!r}")
@@ -70,10 +94,40 @@ class Config:
                 raise InvalidValueError(f"{name} must be positive, not {value}")
         if not all(type(share) in (int, float) and share >= 0 for share in self.datasets.values()):
             raise InvalidValueError("datasets must give each folder a share of 0 or more")
-        if self.network and self.start_from not in ("default", "scratch"):
+        if self.network and self.start_from not in ("default", SCRATCH):
             raise InvalidValueError("a network of your own starts from scratch, so drop start_from")
-        if self.width % 4 or self.validation_share >= 1 or self.decay_share > 1:
-            raise InvalidValueError("width must be a multiple of 4, and shares must be below 1")
+        if self.width % 4 or self.validation_share >= 1:
+            raise InvalidValueError("width must be a multiple of 4, and validation_share below 1")
+        if too_large := [name for name in _SHARES if getattr(self, name) > 1]:
+            raise InvalidValueError(f"{too_large[0]} must be at most 1")
+
+    @property
+    def is_from_scratch(self) -> bool:
+        return self.start_from == SCRATCH or bool(self.network)
+
+    @property
+    def is_fine_tuning(self) -> bool:
+        return self.fine_tune and not self.is_from_scratch
+
+    @property
+    def shards(self) -> dict[str, float]:
+        """The datasets that are files of readings, which only the beat-level network can use."""
+        return {name: share for name, share in self.datasets.items() if name.endswith(".npz")}
+
+    @property
+    def folders(self) -> dict[str, float]:
+        return {name: share for name, share in self.datasets.items() if name not in self.shards}
+
+    def to_toml(self) -> str:
+        """Every setting, for `load_config`. JSON writes these values as TOML does."""
+
+        def text(value: object) -> str:
+            return json.dumps(value, ensure_ascii=False)
+
+        settings = asdict(self)
+        datasets = [f"{text(name)} = {share}" for name, share in settings.pop("datasets").items()]
+        lines = [f"{name} = {text(value)}" for name, value in settings.items()]
+        return "\n".join([*lines, "", "[datasets]", *datasets, ""])
 
 
 def _in_range(name: str, value: float) -> bool:
@@ -97,11 +151,13 @@ def load_config(path: Path | None, overrides: Iterable[str] = ()) -> Config:
         raise InvalidValueError(
             f"unknown setting {unknown[0]!r}; docs/reference/training.md lists them"
         )
-    return Config(**values)
+    config = Config(**values)
+    return config if config.is_fine_tuning else Config(**_PLAIN_DEFAULTS | values)
 
 
 def _parsed(key: str, text: str) -> Any:
-    if isinstance(getattr(Config, key, ""), str) and key != "datasets":
+    is_list = key in _MODELS and text.startswith("[") and text.endswith("]")
+    if isinstance(getattr(Config, key, ""), str) and key != "datasets" and not is_list:
         return text
     try:
         return tomllib.loads(f"value = {text.lower() if text.isalpha() else text}")["value"]

@@ -2,9 +2,11 @@
 
 import hashlib
 import warnings
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 from tqdm import tqdm
@@ -16,15 +18,19 @@ from musicality.datasets.meta import MODEL_LABELLED, UNCHECKED
 from musicality.datasets.splits import assign, in_part, read_splits
 from musicality.errors import MusicalityError, MusicalityWarning
 from musicality.files import updating
+from musicality.network.chroma import Chromagram
 from musicality.network.features import SETTINGS, log_mel
 from musicality.rhythm import Rhythm
 from musicality.rhythm.record import as_bars_and_counts
 from musicality.training.config import NO_FOLD, Config
 
 _MEMORY_BYTES = 4 << 30  # About 120 hours.
+_FEW_SONGS = 100
+
+_Item = TypeVar("_Item")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Example:
     id: str
     audio: Path
@@ -33,40 +39,70 @@ class Example:
     weight: float
     """How often it is drawn, against the others."""
     held: Floats | None = None
+    group: str = ""
+    """Examples of one group are held out together."""
+    is_model_labelled: bool = False
 
     def features(self) -> Floats:
         return np.load(self.features_path, mmap_mode="r") if self.held is None else self.held
+
+    def chroma(self) -> Floats:
+        """Made on first use, since the frame network does without."""
+        path = self.features_path.with_suffix(".chroma.npy")
+        if not path.exists():
+            chromagram = Chromagram()
+            deque(chromagram.passing(to_mono(decode_file(self.audio))), maxlen=0)
+            _store(path, chromagram.finish(len(self.features())))
+        return np.load(path)
 
 
 def load_examples(
     config: Config, cache: Path, progress: bool
 ) -> tuple[list[Example], list[Example]]:
-    """The training and the validation examples. No song is in both."""
+    """The training and the validation examples. No song is in both.
+
+    A few songs to fine-tune on are all kept for training, and are cross-validated.
+    """
     training: list[Example] = []
     held_out = (
         usable(Path(config.validation), open_dataset(config.validation).tracks, config)
         if config.validation
         else []
     )
-    held_out = _spread(
+    held_out = spread(
         [t for t in held_out if t.meta.state != MODEL_LABELLED], config.validation_tracks
     )
     # A generated piece is named by its number, so its namesake is another piece.
     held_songs = {t.meta.song for t in held_out if t.meta.song not in ("", t.meta.artist)}
-    for folder, share in config.datasets.items():
+    for folder, share in config.folders.items():
         tracks, spare = _split(Path(folder), config)
         tracks = [track for track in tracks if track.meta.song not in held_songs]
         if not config.validation:
-            held_out += _spread(spare, config.validation_tracks // len(config.datasets) or 1)
+            held_out += spread(spare, config.validation_tracks // len(config.folders) or 1)
+        groups = _groups(tracks)
         shown = tqdm(tracks, f"Reading {folder}", unit="track", disable=not progress or None)
-        training += _weighted(list(examples_of(shown, cache)), share, config)
+        examples = [replace(e, group=groups[e.id]) for e in examples_of(shown, cache)]
+        training += _weighted(examples, share, config)
     validation = list(examples_of(held_out, cache))
-    if not training or not any(len(example.rhythm.beats) for example in validation):
+    can_judge = any(len(example.rhythm.beats) for example in validation) or (
+        config.is_fine_tuning and len(folds_of(training, config.cross_validation)) > 1
+    )
+    needs_songs = config.steps or config.folders or config.is_fine_tuning
+    if needs_songs and not (training and can_judge):
         raise MusicalityError(
             f"{', '.join(config.datasets)}: training needs two or more checked songs with "
             "audio and beats (include_suggested=true takes unchecked ones)"
         )
     return _in_memory(training), validation
+
+
+def folds_of(examples: Sequence[Example], count: int) -> list[set[str]]:
+    """Up to `count` sets of groups, about equal in size, of the songs that can judge a model."""
+    sizes = Counter(e.group for e in examples if len(e.rhythm.beats) and not e.is_model_labelled)
+    folds: list[set[str]] = [set() for _ in range(min(count, len(sizes)))]
+    for group, _ in sizes.most_common():
+        min(folds, key=lambda fold: sum(sizes[name] for name in fold)).add(group)
+    return folds
 
 
 def _in_memory(examples: list[Example]) -> list[Example]:
@@ -101,9 +137,9 @@ def _by_part(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
             held = set(splits.parts["validation"])
             return [t for t in tracks if t.id in train], [t for t in tracks if t.id in held]
         tracks = [track for track in tracks if track.id in train]
-    # One band's repertoire can only be split by song.
-    by_artist = len({track.group for track in tracks}) > 1
-    group = {t.id: t.group if by_artist else t.meta.song or t.id for t in tracks}
+    if config.is_fine_tuning and config.cross_validation > 1 and len(tracks) < _FEW_SONGS:
+        return tracks, []
+    group = _groups(tracks)
     groups = set(group.values())
     shares = {"train": 1 - config.validation_share, "validation": config.validation_share}
     held = {name for name in groups if assign(name, shares) == "validation"}
@@ -113,6 +149,12 @@ def _by_part(folder: Path, config: Config) -> tuple[list[Track], list[Track]]:
         [t for t in tracks if group[t.id] not in held],
         [t for t in tracks if group[t.id] in held],
     )
+
+
+def _groups(tracks: list[Track]) -> dict[str, str]:
+    """By id. One band's repertoire can only be split by song."""
+    by_artist = len({track.group for track in tracks}) > 1
+    return {t.id: t.group if by_artist else t.meta.song or t.id for t in tracks}
 
 
 def usable(folder: Path, tracks: list[Track], config: Config) -> list[Track]:
@@ -126,8 +168,9 @@ def usable(folder: Path, tracks: list[Track], config: Config) -> list[Track]:
     return [track for track in tracks if track.meta.state not in UNCHECKED]
 
 
-def _spread(tracks: list[Track], most: int) -> list[Track]:
-    return tracks[:: -(-len(tracks) // most) or 1]
+def spread(items: list[_Item], most: int) -> list[_Item]:
+    """At most so many, evenly spaced."""
+    return items[:: -(-len(items) // most) or 1]
 
 
 def examples_of(tracks: "Sequence[Track] | tqdm[Track]", cache: Path) -> Iterator[Example]:
@@ -135,7 +178,8 @@ def examples_of(tracks: "Sequence[Track] | tqdm[Track]", cache: Path) -> Iterato
         assert track.audio is not None
         path = cached_features(track.audio, cache)
         if frames := len(np.load(path, mmap_mode="r")):
-            yield Example(track.id, track.audio, path, as_bars_and_counts(track.read()), frames)
+            rhythm, by_model = as_bars_and_counts(track.read()), track.meta.state == MODEL_LABELLED
+            yield Example(track.id, track.audio, path, rhythm, frames, is_model_labelled=by_model)
 
 
 def _weighted(examples: list[Example], share: float, config: Config) -> list[Example]:
@@ -151,7 +195,10 @@ def cached_features(audio: Path, cache: Path) -> Path:
     key = repr((str(audio.resolve()), stat.st_size, stat.st_mtime_ns, SETTINGS))
     path = cache / f"{hashlib.sha256(key.encode()).hexdigest()[:24]}.npy"
     if not path.exists():
-        features = log_mel(to_mono(decode_file(audio))).astype(np.float16)
-        with updating(path) as scratch, scratch.open("wb") as file:
-            np.save(file, features)
+        _store(path, log_mel(to_mono(decode_file(audio))))
     return path
+
+
+def _store(path: Path, features: Floats) -> None:
+    with updating(path) as scratch, scratch.open("wb") as file:
+        np.save(file, features.astype(np.float16))

@@ -18,6 +18,7 @@ from torch import Tensor, nn
 
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
+from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.features import BANDS
 from musicality.network.heads import POOLING
 from musicality.network.model import (
@@ -30,6 +31,7 @@ from musicality.network.model import (
     write_model,
 )
 from musicality.postprocess.settings import DecoderSettings
+from musicality.training.beat_level_network import BeatLevelNetwork
 from musicality.training.frame_network import AnyNetwork, Architecture, Network, OwnNetwork
 
 _BEAT_PREFIX = "beat_level."  # Before each name inside the beat-level network.
@@ -47,6 +49,10 @@ def export(
     graph = side_by_side(frames, beat_graph or beat_graph_of(Model()))
     own = {"network": network.name} if isinstance(network, OwnNetwork) else {}
     write_model(path, graph, asdict(network.architecture) | own, decoder.to_dict())
+
+
+def export_beat_graph(network: BeatLevelNetwork) -> onnx.ModelProto:
+    return onnx_graph(network, torch.zeros(1, 256, FEATURE_COUNT), BEAT_INPUT, [BEAT_OUTPUT])
 
 
 def side_by_side(frames: onnx.ModelProto, beats: onnx.ModelProto) -> bytes:
@@ -185,4 +191,13 @@ def rebuild(model: Model) -> Network:
         network.load_state_dict({k: v for k, v in weights.items() if _BEAT_PREFIX not in k})
     except (TypeError, RuntimeError) as error:
         raise MusicalityError(f"{model.path}: its weights do not fit its settings") from error
+    return network.eval()
+
+
+def rebuild_beat_level(model: Model) -> BeatLevelNetwork:
+    network = BeatLevelNetwork()
+    try:
+        network.load_state_dict(weights_of(beat_graph_of(model).graph))
+    except RuntimeError as error:
+        raise MusicalityError(f"{model.path}: its beat-level network is not ours") from error
     return network.eval()

@@ -1,33 +1,26 @@
 """One training run, from datasets to a model file."""
 
 import hashlib
-import logging
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import torch
-from lightning import Trainer
-from lightning.pytorch.callbacks import ModelCheckpoint, TQDMProgressBar
-from lightning.pytorch.loggers import CSVLogger
 
-from musicality.files import check_replaceable, replacing
-from musicality.network.model import Model
-from musicality.postprocess.settings import DecoderSettings
+from musicality.files import check_replaceable, digest_of, replacing, write_atomically
 from musicality.training.config import Config
 from musicality.training.examples import Example, load_examples
-from musicality.training.export import beat_graph_of, check_exportable, export, rebuild
-from musicality.training.frame_network import AnyNetwork, Architecture, Network, OwnNetwork
-from musicality.training.lightning_module import Training
-from musicality.training.validation import drop_harmful_beat_weights, validate
+from musicality.training.fine_tuning import Report, fine_tune
+from musicality.training.frame_network import OwnNetwork
+from musicality.training.networks import Networks, starting_networks, teachers_of
+from musicality.training.runner import Run
+from musicality.training.validation import Comparison
 
 
 @dataclass(frozen=True)
 class TrainingResult:
-    before: dict[str, float]
-    after: dict[str, float]
-    held_out: list[str]
+    report: Report
+    is_written: bool
     logs: Path
 
 
@@ -39,83 +32,48 @@ def train(
     progress: bool = False,
     overwrite: bool = False,
 ) -> TrainingResult:
-    """Write the best network to `output`. The same call after a kill resumes from `work`."""
+    """Write the new model to `output`, unless fine-tuning has made it clearly worse.
+
+    The same call after a kill resumes from `work`.
+    """
     check_replaceable([output], overwrite=overwrite)
     work = work or output.parent / "runs"
     if config.threads:
         torch.set_num_threads(config.threads)
     torch.manual_seed(config.seed)
-    source = None if config.start_from == "scratch" or config.network else Model(config.start_from)
-    network, decoder = _starting_point(config, source)
+    start, teachers = starting_networks(config), teachers_of(config)
     training, validation = load_examples(config, work / "features", progress)
-    folder = work / f"{output.stem}-{_fingerprint(config, network, [*training, *validation])}"
-    before = validate(network.eval(), validation, decoder, config.sigma_frames)
+    fingerprint = _fingerprint(config, [start, *teachers], [*training, *validation])
+    folder = work / f"{output.stem}-{fingerprint}"
+    write_atomically(folder / "settings.toml", config.to_toml(), overwrite=True)
 
-    network = network.to(memory_format=torch.channels_last).train()  # type: ignore[call-overload]
-    module = Training(network, decoder, config, training, validation)
-    best = _fit(module, config, folder, progress)
-    module.load_state_dict(torch.load(best, map_location="cpu", weights_only=True)["state_dict"])
-    with replacing(output, overwrite=overwrite) as scratch:
-        export(module.result, decoder, scratch, beat_graph_of(source) if source else None)
-        if source:
-            drop_harmful_beat_weights(scratch, validation)
-    after = validate(module.result, validation, decoder, config.sigma_frames)
-    return TrainingResult(before, after, [example.id for example in validation], folder)
-
-
-def _starting_point(config: Config, model: Model | None) -> tuple[AnyNetwork, DecoderSettings]:
-    if model is None:
-        shape = Architecture(
-            config.head, config.group_size, config.width, config.blocks, config.attention_blocks
-        )
-        fresh_network = OwnNetwork(config.network, shape) if config.network else Network(shape)
-        if isinstance(fresh_network, OwnNetwork):
-            check_exportable(fresh_network)
-        return fresh_network, DecoderSettings().replace(
-            beat_threshold=0.8 if config.head == "beat" else 0.5
-        )
-    source = rebuild(model)
-    network = Network(replace(source.architecture, head=config.head, group_size=config.group_size))
-    weights = source.state_dict()
-    if network.frames.out_channels != source.frames.out_channels:
-        for name, fresh in network.frames.state_dict(prefix="frames.").items():
-            weights[name] = torch.cat([weights[name][:1], fresh[1:]])  # The beat is channel 0.
-    network.load_state_dict(weights)
-    return network, DecoderSettings.of(model)
+    run = Run(config, start, teachers, training, validation, folder, progress)
+    if config.is_fine_tuning:
+        model, report = fine_tune(run, work)
+    else:
+        model = run.fit()
+        report = Report(Comparison.of((e, start.track(e), model.track(e)) for e in validation))
+    is_written = config.keep_worse or not (config.is_fine_tuning and report.is_clearly_worse)
+    if is_written:
+        with replacing(output, overwrite=overwrite) as scratch:
+            model.write(scratch)
+    return TrainingResult(report, is_written, folder)
 
 
-def _fingerprint(config: Config, network: AnyNetwork, examples: Sequence[Example]) -> str:
-    """A run resumes only if its settings, starting weights and data are all the same."""
-    digest = hashlib.sha256(repr(replace(config, threads=0, loaders=0)).encode())
-    digest.update(network.frames.weight.detach().numpy().tobytes())
-    if isinstance(network, OwnNetwork):
-        digest.update(network.source)
+def _fingerprint(config: Config, models: Sequence[Networks], examples: Sequence[Example]) -> str:
+    """A run resumes only if its weights, data and settings for learning are the same."""
+    learned_by = replace(config, threads=0, loaders=0, tensorboard=False, keep_worse=False, blend=1)
+    digest = hashlib.sha256(repr(learned_by).encode())
+    for model in models:
+        for weight in (*model.frames.parameters(), *model.beats.parameters()):
+            digest.update(weight.detach().numpy().tobytes())
+        if isinstance(model.frames, OwnNetwork):
+            digest.update(model.frames.source)
+    for name in config.shards:
+        digest.update(digest_of(Path(name)).encode())
     for example in examples:
-        digest.update(example.features_path.name.encode())
+        digest.update(f"{example.features_path.name} {example.group}".encode(errors="replace"))
         for values in (example.rhythm.beats, example.rhythm.positions, example.rhythm.counts):
             digest.update(values.tobytes())
+        digest.update(repr(example.rhythm.sections).encode())
     return digest.hexdigest()[:10]
-
-
-def _fit(module: Training, config: Config, folder: Path, progress: bool) -> Path:
-    """Train, and return the checkpoint with the best event-level score."""
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    best = ModelCheckpoint(
-        folder, "best", monitor="score", mode="max", enable_version_counter=False
-    )
-    latest = ModelCheckpoint(folder, "latest", enable_version_counter=False)
-    resume = folder / "latest.ckpt"
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", module="lightning")
-        Trainer(
-            accelerator="auto",
-            devices=1,
-            precision="bf16-mixed" if config.precision == "bf16-mixed" else "32-true",
-            max_steps=config.steps,
-            reload_dataloaders_every_n_epochs=1,
-            logger=CSVLogger(folder, name="logs"),
-            callbacks=[best, latest, *([TQDMProgressBar()] if progress else [])],
-            enable_progress_bar=progress,
-            enable_model_summary=False,
-        ).fit(module, ckpt_path=resume if resume.exists() else None, weights_only=True)
-    return folder / "best.ckpt"

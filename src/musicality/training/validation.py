@@ -1,61 +1,38 @@
-"""Scoring a network on whole held-out tracks, with the same chunks and decoder as tracking.
-
-The beat-level network is copied into a fine-tuned model, not trained, so it could outvote a user
-who taps or counts another way. Its weight in the decoder is set to 0 where it lowers the scores.
-"""
+"""Scoring held-out tracks: the frame network as it learns, and a model against its start."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from musicality.arrays import Floats
-from musicality.audio import decode_file, to_mono
+from musicality.evaluation import statistics
 from musicality.evaluation.scores import score_track
 from musicality.metrics.frame_accuracy import frame_accuracy, peak_f_measure
 from musicality.metrics.matching import TOLERANCE
 from musicality.network.activations import Activations
 from musicality.network.features import FPS
-from musicality.network.inference import activate
-from musicality.network.model import Model
 from musicality.network.targets import make_targets
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm
 from musicality.training.examples import Example
 from musicality.training.frame_network import AnyNetwork
+from musicality.training.networks import activations_of
 
 _EVENT_SCORES = ("beat_f", "position_acc", "count_acc")
-
-_METRIC_OF_WEIGHT = {
-    "network_level_weight": "beat_f",
-    "network_bar_weight": "position_acc",
-    "network_count_weight": "count_acc",
-}
-_MOST_TRACKS = 40
+_REPORTED = ("beat_f", "cmlt", "downbeat_f", "position_acc", "count_acc")
 
 
 def validate(
     network: AnyNetwork, examples: Sequence[Example], decoder: DecoderSettings, sigma_frames: float
 ) -> dict[str, float]:
     """Means over the tracks, and "score", the mean of the event-level ones, to choose by."""
-    architecture = network.architecture
-    device = next(network.parameters()).device
-
-    @torch.no_grad()
-    def forward(log_mel: Floats) -> tuple[Floats, Floats]:
-        with torch.autocast(device.type, enabled=False):
-            frames, tempo = network(torch.from_numpy(log_mel)[None].to(device))
-        return frames[0].cpu().numpy(), tempo[0].cpu().numpy()
-
     scores = defaultdict(list)
     for example in examples:
         if len(example.rhythm.beats):
-            curves = activate(
-                [example.features()], forward, architecture.head, architecture.group_size
-            )
+            curves = activations_of(network, example)
             track = _frame_scores(curves, example.rhythm, sigma_frames)
             decoded = score_track(example.rhythm, decode(curves, decoder), trim=False)
             names = _EVENT_SCORES[: 1 if curves.downbeat is None else None]
@@ -82,22 +59,49 @@ def _frame_scores(curves: Activations, rhythm: Rhythm, sigma_frames: float) -> d
     return scores
 
 
-def drop_harmful_beat_weights(path: Path, held_out: Sequence[Example]) -> None:
-    """In the model at `path`, set to 0 each weight that lowers its score on held-out tracks."""
-    model = Model(path)
-    settings = stored = DecoderSettings.of(model)
-    cases = [
-        (example.rhythm, model.infer(to_mono(decode_file(example.audio))))
-        for example in held_out[:: len(held_out) // _MOST_TRACKS + 1]
-    ]
+@dataclass(frozen=True)
+class Change:
+    """Of one metric's mean."""
 
-    def total(trial: DecoderSettings, metric: str) -> float:
-        found = ((truth, decode(a, trial, beat_network=model.beat_network)) for truth, a in cases)
-        return sum(score_track(*pair, trim=False)[metric] or 0 for pair in found)
+    before: float
+    after: float
+    interval: list[float] | None
+    """95%, of the difference. One track gives none."""
 
-    for name, metric in _METRIC_OF_WEIGHT.items():
-        muted = settings.replace(**{name: 0.0})
-        if muted != settings and total(muted, metric) > total(settings, metric):
-            settings = muted
-    if settings != stored:
-        model.save_copy(path, settings.to_dict())
+    @property
+    def clear_gain(self) -> float:
+        """The difference if its interval excludes 0, or else 0."""
+        low, high = self.interval or (0, 0)
+        return self.after - self.before if low > 0 or high < 0 else 0
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """A model against its start, track by track."""
+
+    tracks: list[str]
+    changes: dict[str, Change]
+
+    @classmethod
+    def of(cls, results: Iterable[tuple[Example, Rhythm, Rhythm]]) -> "Comparison":
+        """From each example, with what the start and the new model find in it."""
+        rows = [row for row in results if len(row[0].rhythm.beats)]
+        before, after = (
+            statistics.score_table(
+                score_track(e.rhythm, found[side], trim=False) for e, *found in rows
+            )
+            for side in (0, 1)
+        )
+        old, new = (statistics.means(table)["mean"] for table in (before, after))
+        differences = statistics.compare(after, before)
+        changes = {
+            name: Change(old[name], new[name], difference["interval"])
+            for name in _REPORTED
+            if (difference := differences[name])
+        }
+        return cls([example.id for example, *_ in rows], changes)
+
+    @property
+    def clear_gain(self) -> float:
+        """The sum of the clear changes of the beats, the positions and the counts."""
+        return sum(self.changes[name].clear_gain for name in _EVENT_SCORES if name in self.changes)
