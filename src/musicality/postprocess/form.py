@@ -31,7 +31,6 @@ _KERNEL_BARS = 4
 _LONGEST_SECONDS = 70
 _BEAM = 16
 _REMEMBERED = 12  # Earlier sections that one may repeat.
-_MOST_SECTIONS = 64
 _SONG_BARS = 300  # More are a mix, which is cut into blocks so that memory stays bounded.
 
 
@@ -167,43 +166,57 @@ def _search(
         gains = (similarity[:, bar] - _SAME_MUSIC) * _MATCH_WEIGHT * seconds
         matches[:, bar + 1, 1:] = matches[:, bar, :-1] + gains
     longest = int(_LONGEST_SECONDS / seconds) + 1
-    # For each bar, the best hypotheses that end there. Each is a list of sections, the latest
-    # first, and a section is its start, its length, and the start of the one that it repeats.
-    scores = np.full((count + 1, _BEAM), -np.inf)
-    sections = np.zeros((count + 1, _BEAM, _MOST_SECTIONS, 3), np.int16)
-    scores[0, 0] = 0
     # A section may start at any bar that is not clearly unlikely, and at a few that are.
     is_candidate = (odds >= -1) | (np.arange(count) % (longest // 2 + 1) == 0)
-    candidates = np.append(np.flatnonzero(is_candidate), count)
-    for start in candidates[:-1].tolist():
-        scores[start, sections[start, :, -1, 1] > 0] = -np.inf  # These have no room for another.
-        ends = candidates[(candidates > start) & (candidates <= start + longest)]
-        lengths, known = ends - start, sections[start, :, :_REMEMBERED].astype(int)
-        # The hypotheses share most of their sections, so each is matched only once.
-        keys, which = np.unique(known[..., 0] * (count + 1) + known[..., 1], return_inverse=True)
-        earlier, sizes = np.divmod(keys[:, None], count + 1)
-        shared = np.minimum(sizes, lengths)
-        gains = matches[:, start + shared, earlier + shared] - matches[:, start, earlier]
-        gains = gains.max(axis=0) - _OTHER_LENGTH_COST * np.abs(np.log((sizes + 1e-9) / lengths))
-        gains = gains[which.reshape(_BEAM, -1)]
-        repeated = np.take_along_axis(known[..., 0], gains.argmax(axis=1), axis=1)
-        gains = gains.max(axis=1)
-        repeated[gains < -new_cost] = start
-        own = _length_scores(times[ends] - times[start], lengths, (start == 0) | (ends == count))
-        totals = (
-            scores[start, :, None] + np.maximum(gains, -new_cost) + own + odds[start] * (start > 0)
-        )
+    edges = np.append(np.flatnonzero(is_candidate), count)
+    bars = edges - edges[:, None]
+    is_at_end = (edges[:, None] == 0) | (edges == count)
+    own = _length_scores(np.abs(times[edges] - times[edges, None]) + 1e-9, bars, is_at_end)
+    own[1:-1] += odds[edges[1:-1], None]
+    # [edge, bars back, hypothesis]: a hypothesis that ended so far back, with a section up to here.
+    totals = np.full((len(edges), longest + 1, _BEAM), -np.inf)
+    repeated = np.zeros(totals.shape, np.int16)  # The start of the section that it repeats.
+    # For each bar, the best hypotheses that end there: the start and length of their last sections.
+    recent = np.zeros((count + 1, _BEAM, _REMEMBERED, 2), np.int64)
+    beams = np.zeros((len(edges), _BEAM), np.int64)
+    totals[0, 0, 0] = 0
+    for edge, start in enumerate(edges.tolist()):
+        beams[edge] = np.argsort(-totals[edge], axis=None, kind="stable")[:_BEAM]
+        back, parent = np.divmod(beams[edge], _BEAM)
+        known = recent[start]
+        known[:, 1:] = recent[np.maximum(start - back, 0), parent, :-1]
+        known[:, 0, 0], known[:, 0, 1] = np.maximum(start - back, 0), back
+        ends = slice(edge + 1, np.searchsorted(edges, start + longest, "right"))
+        lengths = bars[edge, ends]
+        gains, earlier = _best_repeats(matches, start, lengths, known)
+        reached = np.arange(len(edges))[ends], lengths
+        repeated[reached] = np.where(gains < -new_cost, start, earlier)
+        scores = totals[edge, back, parent]
+        totals[reached] = scores + np.maximum(gains, -new_cost) + own[edge, ends, None]
 
-        grown = np.repeat(np.roll(sections[start], 1, axis=1)[None], len(ends), axis=0)
-        grown[:, :, 0] = np.stack(np.broadcast_arrays(start, lengths[:, None], repeated.T), axis=2)
-        pooled = np.hstack([scores[ends], totals.T])
-        best = np.arange(len(ends))[:, None], np.argsort(-pooled, axis=1)[:, :_BEAM]
-        scores[ends], sections[ends] = pooled[best], np.hstack([sections[ends], grown])[best]
+    sections, edge, hypothesis = [], len(edges) - 1, 0
+    while edge:
+        back, hypothesis = divmod(int(beams[edge, hypothesis]), _BEAM)
+        sections.append((int(edges[edge]) - back, int(repeated[edge, back, hypothesis])))
+        edge = int(np.searchsorted(edges, sections[-1][0]))
     letters: dict[int, int] = {}
-    for start, length, repeats in sections[count, 0, ::-1].tolist():
-        if length:
-            letters[start] = letters.get(repeats, len(set(letters.values())))
+    for start, repeats in reversed(sections):
+        letters[start] = letters.get(repeats, len(set(letters.values())))
     return list(letters.items())
+
+
+def _best_repeats(matches: Floats, start: int, lengths: Ints, known: Ints) -> tuple[Floats, Ints]:
+    """(lengths, hypotheses): what a section from `start` gains by repeating the best of those
+    `known` to the hypothesis, and where that one starts."""
+    size = matches.shape[1]
+    # The hypotheses share most of their sections, so each is matched only once.
+    keys, which = np.unique(known[..., 0] * size + known[..., 1], return_inverse=True)
+    earlier, sizes = np.divmod(keys, size)
+    shared = np.minimum(sizes, lengths[:, None])
+    gains = (matches[:, start + shared, earlier + shared] - matches[:, None, start, earlier]).max(0)
+    gains -= _OTHER_LENGTH_COST * np.abs(np.log((sizes + 1e-9) / lengths[:, None]))
+    gains = gains[:, which.reshape(_BEAM, -1)]
+    return gains.max(axis=2), known[np.arange(_BEAM), gains.argmax(axis=2), 0]
 
 
 def _length_scores(seconds: Floats, bars: Ints, is_at_end: Bools) -> Floats:
