@@ -30,6 +30,7 @@ render "$midi/lakh"   band/lakh             --count 600 --seed 42
 render "$midi/pop909" pop909                --count 130 --seed 42
 render "$midi/lakh"   band/loud             --count 270 --seed 43 --style loud
 render groove         band/groove           --count 90  --seed 43 --style loud
+render two-beat       two-beat              --count 200 --seed 43 --style loud
 render "$midi/lakh"   live/lakh             --count 520 --seed 44 --style live
 render accompaniment  live/accompaniment    --count 300 --seed 44 --style live
 render swing          live/swing            --count 450 --seed 44 --style live
@@ -58,6 +59,7 @@ render latin          clips/latin   --count 20 --seed 25 --style ballroom
 render odd            clips/odd     --count 15 --seed 25
 render compound       clips/compound --count 20 --seed 25
 render blues          clips/blues   --count 20 --seed 25 --style live
+render two-beat       clips/two-beat --count 15 --seed 25 --style loud
 render rap            clips/rap     --count 10 --seed 25 --style club
 render beatless       clips/beatless --count 15 --seed 25
 render held-out/pop909-validation pop909 --seconds 0 --seed 26

@@ -258,7 +258,7 @@ def render(
 
     SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
     machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle, compound, blues,
-    rap, club, latin or beatless.
+    rap, club, latin, two-beat or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")

@@ -1,4 +1,4 @@
-"""Generated club and Latin dance music, from each genre's usual patterns.
+"""Generated club, Latin and two-beat music, from each genre's usual patterns.
 
 A pattern has a character for each sixteenth of one or two bars: `x` is a strong hit, `o` a weak
 one, and `?` a hit that a section may or may not have. A choice of patterns is split by spaces.
@@ -163,6 +163,34 @@ LATIN = {
         (21, 0, 27),
     ),
 }
+# The loudest drum or chord is between the beats.
+TWO_BEAT = {
+    "thrash": Genre(
+        (125, 215),
+        {
+            KICK: f"{_FOUR} {_FOUR} x..xx...x..xx... {_SIXTEENTHS}",
+            SNARE: f"{_OFF_BEATS} {_OFF_BEATS} {_OFF_BEATS} {_BACKBEAT}",
+            OPEN_HAT: f"{_FOUR} {_EIGHTHS} {_OFF_BEATS}",
+        },
+        f"{_EIGHTHS} {_SIXTEENTHS} x.xxx.xxx.xxx.xx",
+        f"{_EIGHTHS} {_SIXTEENTHS} x.xxx.xxx.xxx.xx {_HELD} x.....x.....x...",
+        (29, 30),
+    ),
+    "ska": Genre(
+        (105, 190),
+        {KICK: f"{_FOUR} x.......x.......", SNARE: _BACKBEAT, HAT: _OFF_BEATS},
+        f"{_FOUR} {_FOUR} {_EIGHTHS}",
+        _OFF_BEATS,
+        (27, 27, 28, 0, 16, 61),
+    ),
+    "polka": Genre(
+        (100, 160),
+        {KICK: _FOUR, SNARE: f"{_OFF_BEATS} ..x...x...x..?x? ooxoooxoooxoooxo"},
+        _FOUR,
+        _OFF_BEATS,
+        (21, 25, 105, 0),
+    ),
+}
 
 
 def club(random: Random, seconds: float) -> Score:
@@ -172,6 +200,11 @@ def club(random: Random, seconds: float) -> Score:
 
 def latin(random: Random, seconds: float) -> Score:
     genre = LATIN[str(random.choice(list(LATIN), p=[0.45, 0.15, 0.2, 0.1, 0.1]))]
+    return _arranged(random, seconds, genre, synthetic=False)
+
+
+def two_beat(random: Random, seconds: float) -> Score:
+    genre = TWO_BEAT[str(random.choice(list(TWO_BEAT), p=[0.65, 0.2, 0.15]))]
     return _arranged(random, seconds, genre, synthetic=False)
 
 

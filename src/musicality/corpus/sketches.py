@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from musicality.corpus.classical import chamber, symphonic
-from musicality.corpus.dance import club, latin
+from musicality.corpus.dance import club, latin, two_beat
 from musicality.corpus.grooves import (
     band_groove,
     compound,
@@ -44,5 +44,6 @@ SKETCHES: dict[str, Callable[[Random, float], Score]] = {
     "symphonic": symphonic,
     "club": club,
     "latin": latin,
+    "two-beat": two_beat,
 }
 """Each makes a piece of at least so many seconds."""

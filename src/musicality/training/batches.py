@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 from platformdirs import user_cache_path
+from scipy.ndimage import uniform_filter1d
 from scipy.signal import lfilter
 from torch import Tensor
 from torch.utils.data import Dataset, default_collate, default_convert
@@ -145,11 +146,13 @@ class Clips(Dataset[dict[str, Tensor]]):
 
 
 def augment(random: Random, clip: Floats, intruder: Floats) -> Floats:
-    """Pitch, stumbles, reverb, noise, a sound behind, EQ and gain. Log-mel in and out."""
+    """The log-mel clip with random pitch, stumbles, compression, reverb, noise, EQ and gain."""
     if random.random() < 0.5:
         clip = _pitched(clip, random.uniform(-2.5, 2.5))
     if random.random() < 0.015 * len(clip) / FPS:
         clip = _scrambled(random, clip)
+    if random.random() < 0.3:
+        clip = _flattened(random, clip)
     power = np.exp(clip)
     level = power.mean()
     if random.random() < 0.2:
@@ -185,6 +188,13 @@ def _scrambled(random: Random, clip: Floats) -> Floats:
         pieces = np.split(segment, np.sort(random.integers(len(segment), size=4)))
         segment[:] = np.concatenate([pieces[index] for index in random.permutation(len(pieces))])
     return clip[order]
+
+
+def _flattened(random: Random, clip: Floats) -> Floats:
+    """Each band nearer its own slow level, as a multiband compressor leaves it."""
+    power = uniform_filter1d(np.exp(clip, dtype=np.float64), random.integers(15, 100), axis=0)
+    level = np.log(np.maximum(power, POWER_FLOOR)).astype(np.float32)
+    return clip + (level - clip) * np.float32(random.uniform(0.1, 0.55)) * (clip > SILENCE + 5)
 
 
 def _reverberant(random: Random, power: Floats) -> Floats:
