@@ -1,11 +1,12 @@
 """Live tracking on a folder of annotated recordings, as the tables in docs/accuracy.md.
 
     python benchmarks/live.py FOLDER [--peers PYTHON] [--every N] [--model FILE]
-    python benchmarks/live.py FOLDER --whole-songs [--peer-results FOLDER] [--model FILE]
+    python benchmarks/live.py FOLDER --whole-songs [--seconds S] [the same options]
 
 All clips are scored clean. The room, the peers, the changes of song and the breaks take every Nth.
-PYTHON is an interpreter that has the other trackers; see live_peers.py. For whole songs, run that
-script first. Their true counts are taken to run on from the first bar.
+Whole songs are all scored, and every Nth again beside the peers, cut to S seconds. Their true
+counts are taken to run on from the first bar. PYTHON is an interpreter that has the other
+trackers; see live_peers.py.
 """
 
 import argparse
@@ -107,32 +108,74 @@ def print_changes_and_breaks(clips, model):
     print(f"Held through two silent bars and the next: {sum(held)} of {len(held)} locked clips")
 
 
-def print_whole_songs(folder, model, peers):
-    """After the first 20 s of songs that were made to a click."""
-    songs = [(t.audio, read_beats(t.annotation)) for t in open_dataset(folder).tracks]
-    found = {OURS: [replay(decode_file(audio), model) for audio, _ in songs]}
-    for peer in sorted(peers.iterdir()) if peers else ():
-        found[peer.name] = [read_beats(peer / f"{audio.stem}.beats") for audio, _ in songs]
-    print(f"\n| {len(songs)} songs | One level | Intervals within 0.5% | In lock | Count acc. |")
-    print("|---" * 5 + "|")
-    for name, rhythms in found.items():
-        levels, even, locked, counts = 0, [], [], []
-        for (_, truth), rhythm in zip(songs, rhythms, strict=True):
-            beats = rhythm.beats[(rhythm.beats > 20) & (rhythm.beats < truth.beats[-1])]
-            octaves = np.log2(np.diff(beats)[np.diff(beats) < 2] * truth.tempo / 60)
-            bars = octaves[: len(octaves) // 4 * 4].reshape(-1, 4)
-            levels += len(set(np.rint(np.median(bars, axis=1)))) == 1
-            even += list(np.abs(2 ** (octaves - np.rint(octaves)) - 1) < 0.005)
-            # At half or double the tempo, the sparser of the two lists must lie on the other.
-            true = truth.beats[truth.beats > 20]
-            locked.append(
-                max(hits(beats, true).mean(), hits(true, beats).sum() / max(1, len(beats)))
-            )
-            if truth.positions.any() and rhythm.counts.any():
-                in_pairs = truth.positions + 4 * (np.cumsum(truth.positions == 1) % 2 == 0)
-                counts.append(score_track(truth.replace(counts=in_pairs), rhythm)["count_acc"])
-        count = f"{np.mean(counts):.3f}" if counts else "no counts"
-        print(f"| {name} | {levels} | {np.mean(even):.1%} | {np.mean(locked):.0%} | {count} |")
+def replay_all(recordings, model):
+    """Their beats. Prints the cost, which leaves out decoding but not loading the model."""
+    found, used, heard = [], 0.0, 0.0
+    for audio, _ in recordings:
+        blocks = list(decode_file(audio))
+        start = time.process_time()
+        found.append(replay(blocks, model))
+        used += time.process_time() - start
+        heard += sum(samples.shape[1] / rate for samples, rate in blocks)
+    print(f"{platform.machine()}: {used / heard:.1%} of a core")
+    return found
+
+
+def run_peers(python, folder, output):
+    subprocess.run([python, Path(__file__).with_name("live_peers.py"), folder, output], check=True)
+
+
+def score_song(truth, rhythm, end=np.inf):
+    """After the first 20 s of a song that was made to a click."""
+    true = truth.beats[(truth.beats > 20) & (truth.beats < end)]
+    beats = rhythm.beats[(rhythm.beats > 20) & (rhythm.beats < true[-1])]
+    octaves = np.log2(np.diff(beats)[np.diff(beats) < 2] * truth.tempo / 60)
+    bars = octaves[: len(octaves) // 4 * 4].reshape(-1, 4)
+    counts = np.nan
+    if truth.positions.any() and rhythm.counts.any():
+        in_pairs = truth.positions + 4 * (np.cumsum(truth.positions == 1) % 2 == 0)
+        counts = score_track(truth.replace(counts=in_pairs), rhythm)["count_acc"]
+    return (
+        len(set(np.rint(np.median(bars, axis=1)))) == 1,
+        np.abs(2 ** (octaves - np.rint(octaves)) - 1),
+        # At half or double the tempo, the sparser of the two lists must lie on the other.
+        max(hits(beats, true).mean(), hits(true, beats).sum() / max(1, len(beats))),
+        counts,
+    )
+
+
+def print_song_scores(title, rows):
+    """`rows` has a list of songs' scores for each name."""
+    print(f"\n| {title} | One level | Intervals within 0.5% | Within 2% | In lock | Count acc. |")
+    print("|---" * 6 + "|")
+    for name, songs in rows.items():
+        levels, errors, locked, counts = zip(*songs, strict=True)
+        even = " | ".join(f"{np.mean(np.concatenate(errors) < e):.1%}" for e in (0.005, 0.02))
+        count = "none" if np.isnan(counts).all() else f"{np.nanmean(counts):.3f}"
+        print(f"| {name} | {sum(levels)} | {even} | {np.mean(locked):.0%} | {count} |")
+
+
+def print_whole_songs(songs, options):
+    found = replay_all(songs, options.model)
+    scores = [score_song(truth, rhythm) for (_, truth), rhythm in zip(songs, found, strict=True)]
+    rows = {audio.stem: [row] for (audio, _), row in zip(songs, scores, strict=True)}
+    print_song_scores(f"{len(songs)} songs", rows | {"all": scores})
+    if not options.peers:
+        return
+    songs, found = songs[:: options.every], {OURS: found[:: options.every]}
+    with tempfile.TemporaryDirectory() as temporary:
+        scratch = Path(temporary)
+        for index, (audio, _) in enumerate(songs):
+            start = read_mono(audio, RATE)[None, : options.seconds * RATE]
+            write_audio(scratch / f"{index}.wav", [(start, RATE)])
+        run_peers(options.peers, scratch, scratch / "beats")
+        for peer in sorted((scratch / "beats").iterdir(), reverse=True):
+            found[peer.name] = [read_beats(peer / f"{n}.beats") for n in range(len(songs))]
+    rows = {
+        name: [score_song(t, r, options.seconds) for (_, t), r in zip(songs, rhythms, strict=True)]
+        for name, rhythms in found.items()
+    }
+    print_song_scores(f"{len(songs)} songs, to {options.seconds} s", rows)
 
 
 def main():
@@ -142,25 +185,20 @@ def main():
     parser.add_argument("--every", metavar="N", type=int, default=4)
     parser.add_argument("--model", type=Path)
     parser.add_argument("--whole-songs", action="store_true")
-    parser.add_argument("--peer-results", metavar="FOLDER", type=Path)
+    parser.add_argument("--seconds", metavar="S", type=int, default=100)
     options = parser.parse_args()
-    if options.whole_songs:
-        return print_whole_songs(options.folder, options.model, options.peer_results)
     tracks = [t for t in open_dataset(options.folder).tracks if t.audio and t.annotation]
     clips = [(track.audio, read_beats(track.annotation)) for track in tracks]
+    if options.whole_songs:
+        return print_whole_songs(clips, options)
     generator = np.random.default_rng(0)
     with tempfile.TemporaryDirectory() as temporary:
         scratch = Path(temporary)
-        used = heard = 0.0
-        for index, (audio, truth) in enumerate(clips):
-            blocks = list(decode_file(audio))
-            start = time.process_time()
-            found = replay(blocks, options.model)
-            used += time.process_time() - start
-            heard += sum(samples.shape[1] / rate for samples, rate in blocks)
+        for index, (found, (_, truth)) in enumerate(
+            zip(replay_all(clips, options.model), clips, strict=True)
+        ):
             write_beats(found, scratch / "ours" / f"{index}.beats")
             write_beats(Rhythm(truth.beats, truth.positions), scratch / "all" / f"{index}.beats")
-        print(f"{platform.machine()}: {used / heard:.1%} of a core")
         print_scores(f"{len(clips)} clips, clean", scratch / "all", {OURS: scratch / "ours"})
 
         for folder in "some", f"clean-beats/{OURS}":
@@ -180,8 +218,7 @@ def main():
         for sound in "clean", "room":
             output = scratch / f"{sound}-beats"
             if options.peers:
-                script = Path(__file__).with_name("live_peers.py")
-                subprocess.run([options.peers, script, scratch / sound, output], check=True)
+                run_peers(options.peers, scratch / sound, output)
             folders = {folder.name: folder for folder in sorted(output.iterdir(), reverse=True)}
             print_scores(f"{len(some)} clips, {sound}", scratch / "some", folders)
     print_changes_and_breaks(some, options.model)

@@ -15,13 +15,11 @@ from musicality import LiveBeat, LiveTracker, MusicalityError, Rhythm, read_beat
 from musicality.audio import read_mono
 from musicality.formats import write_beats
 from musicality.live import device, recorder
-from musicality.live.beat_clock import BeatClock
 from musicality.live.midi import MidiClock
 from musicality.live.outputs import DueBeat, split_address
 from musicality.live.show import Show, StreamClock
 from musicality.live.sources import PipedSamples
 from musicality.live.text import BackgroundWriter, JsonLines
-from musicality.rhythm.grids import Grid
 
 BLOCK = 0.02
 
@@ -39,7 +37,7 @@ def run_clock(seconds, arrival_of):
         sounded, arrived = arrival_of(end)
         arrival = max(arrival, arrived + generator.uniform(0, 0.015))
         lost += clock.observe(end + lost, arrival)
-        errors.append(clock.wall(end + lost) - sounded)
+        errors.append(clock.start + end + lost - sounded)
     return np.abs(errors), lost, messages
 
 
@@ -49,6 +47,11 @@ def test_a_drifting_sound_card_is_followed_and_reported_once(ppm, word):
     assert errors[100:].max() < 0.002 and lost == 0
     [message] = messages
     assert word in message and int(message.split(" ppm")[0].split()[-1]) in range(280, 320)
+
+
+def test_sound_that_comes_faster_than_it_plays_is_reported_once():
+    [message] = run_clock(60, lambda end: [end / 10] * 2)[2]
+    assert "faster than it would play" in message
 
 
 def test_dropped_samples_are_made_up():
@@ -216,21 +219,6 @@ def test_a_device_that_each_host_api_lists_is_taken_from_the_default_one(monkeyp
     fake = SimpleNamespace(query_devices=query, default=SimpleNamespace(hostapi=1))
     monkeypatch.setattr(device, "_sounddevice", lambda: fake)
     assert device.Device("usb", None, None, print).sample_rate == 8001
-
-
-def test_the_beat_clock_grows_steady_on_a_click_and_follows_a_band():
-    def errors(beats):
-        clock, found = BeatClock.start(Grid(beats[0] - 0.5, 0.5)), []
-        for true, heard in zip(beats, beats + random.normal(0, 0.006, len(beats)), strict=True):
-            found.append(clock.grid.origin + clock.grid.period - true)
-            clock = clock.after(heard, 0.9)
-        return np.abs(found)[-50:].max(), clock.steadiness
-
-    random = np.random.default_rng(0)
-    error, steadiness = errors(np.arange(200) * 0.505)
-    assert error < 0.004 and steadiness > 0.9
-    error, steadiness = errors(np.cumsum(0.5 + 0.02 * np.sin(np.arange(200) / 10)))
-    assert error < 0.035 and steadiness < 0.1
 
 
 @pytest.mark.filterwarnings("error")

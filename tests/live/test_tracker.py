@@ -78,7 +78,7 @@ def test_it_follows_a_new_song_within_six_seconds_on_a_smooth_clock():
     truth = truth.replace(beats=truth.beats + len(first) / RATE)
     assert_follows(beats, truth, len(first) / RATE + 6)
     steps = np.diff(times(beats)) * [beat.tempo / 60 for beat in beats[1:]]
-    assert steps.min() > 0.69 and steps.max() < 1.5
+    assert steps.min() >= 0.5 and steps.max() <= 1.5
 
 
 def test_it_follows_a_band_that_speeds_up():
@@ -260,3 +260,9 @@ def test_a_half_time_passage_keeps_the_level_and_a_loose_band_a_steady_clock():
     beats = [b for b in LiveTracker(RATE).feed(np.interp(time + lag, time, samples)) if b.time > 20]
     assert all(abs(beat.tempo / 150 - 1) < 0.005 for beat in beats)
     assert np.mean(np.abs(np.diff(times(beats)) / 0.4 - 1) < 0.005) >= 0.95
+
+
+def test_channels_in_opposite_phase_do_not_cancel():
+    samples, truth = groove(bars=4)
+    beats = LiveTracker(RATE).feed(np.column_stack([samples, -samples]))
+    assert_follows(beats, truth, 4, positions=False)

@@ -53,15 +53,15 @@ class Device:
         self._channels = channels or min(2, found["max_input_channels"])
         self._blocks: queue.Queue[Arrival] = queue.Queue(_BACKLOG_BLOCKS)
 
+    def _inputs(self, host: int) -> dict[int, str]:
+        """The names of a host API's input devices, by their numbers."""
+        found = [each for each in self._sounddevice.query_devices() if each["hostapi"] == host]
+        return {each["index"]: each["name"] for each in found if each["max_input_channels"]}
+
     def _on_default_host(self, name: str | None) -> int | str | None:
         """Windows lists each device once for every host API, so a name alone would be ambiguous."""
-        host = self._sounddevice.default.hostapi
-        matches = [
-            each["index"]
-            for each in self._sounddevice.query_devices()
-            if name and name.casefold() in each["name"].casefold()
-            if each["max_input_channels"] and each["hostapi"] == host
-        ]
+        inputs = self._inputs(self._sounddevice.default.hostapi)
+        matches = [n for n, each in inputs.items() if name and name.casefold() in each.casefold()]
         return matches[0] if len(matches) == 1 else name
 
     def __iter__(self) -> Iterator[Arrival]:
@@ -120,14 +120,9 @@ class Device:
 
     def _find(self) -> int:
         """ALSA ends a name with the card's number, as in (hw:1,0), and that may change too."""
-        name = self._name.split(" (hw:")[0]
-        matches = [
-            each
-            for each in self._sounddevice.query_devices()
-            if (each["name"].split(" (hw:")[0], each["hostapi"]) == (name, self._host)
-            and each["max_input_channels"]
-        ]
-        return sorted(matches, key=lambda each: each["name"] != self._name)[0]["index"]
+        inputs, name = self._inputs(self._host), self._name.split(" (hw:")[0]
+        matches = [number for number, each in inputs.items() if each.split(" (hw:")[0] == name]
+        return sorted(matches, key=lambda number: inputs[number] != self._name)[0]
 
 
 def _sounddevice() -> Any:

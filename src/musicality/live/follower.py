@@ -1,36 +1,32 @@
-"""From the network's view of each window to a clock that never takes a beat back."""
+"""From the pulse of the recent past to a clock that never takes a beat back."""
 
 import math
-from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from musicality.live.beat_clock import BeatClock
+from musicality.live.history import History
 from musicality.live.numbering import Numbering
-from musicality.live.pulse import Pulse, continues
-from musicality.network.activations import Activations
+from musicality.live.pulse import Pulse
+from musicality.network.model import Model
+from musicality.postprocess.evidence import SAME_TEMPO, Evidence
+from musicality.postprocess.level import Beats
+from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Rhythm
 from musicality.rhythm.grids import Grid
 from musicality.rhythm.tempo import BPM_LIMITS, LONGEST_BEAT, fit_tempo
 
-_PRESENCE_STEPS = 6
+_WAIT_SECONDS, _LOCKED_WAIT_SECONDS = 0.3, 0.8  # The least between two runs of the network.
+_NUMBERING_SECONDS = 1.2
+_PRESENT = 0.3
 _SECONDS_TO_START = 0.9
 """Of certain music. Doubtful music takes longer, and speech only flickers over `_PRESENT`."""
 _CLEAR, _CLEAR_WITHOUT_NOTES = 0.2, 0.77
-_PRESENT = 0.3
-_HELD_BARS = 2
-_HELD_EXTRA_SECONDS = 0.8  # To notice that the music is back.
-_SHORTEST, _LONGEST = 0.7, 1.35
-"""Of an interval, in periods. A larger move of the grid is spread over two beats."""
-_STEADY_CORRECTION = (
-    0.003  # Of a period: the most that a clock locked to a click corrects in a beat.
-)
+_HELD_BARS, _HELD_EXTRA_SECONDS = 2, 0.5  # The seconds are to notice that the music is back.
+_WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon that fades.
+_STEADY_CORRECTION = 0.003  # Of a period: the most that a locked clock corrects in a beat.
 _LOCKED_BEATS = 0.08  # A larger error is no longer paid off slowly.
-_HOLD_GROWTH, _MOST_HOLD = 1.2, 25.0  # Nats for each second of a clear pulse, and in all.
-_SURE_HOLD = 8.0  # From here on the clock may lock, and off-beats may stand in for beats.
-_LEVEL_SECONDS = 60.0  # A song's level is remembered through a breakdown this long.
-_TAPS_FOR_TEMPO = 3
+_SAME_GAP = 0.33  # In the log of the time between two taps.
 _TAP_PATIENCE_SECONDS = 3.0
 
 
@@ -61,147 +57,149 @@ def as_rhythm(beats: list[LiveBeat], start: float = 0.0) -> Rhythm:
 class Follower:
     """Stopped until it hears a beat; then running, until it has heard none for two bars."""
 
-    def __init__(self, pulse: Pulse, numbering: Numbering, lead: float) -> None:
-        self.pulse = pulse
-        self.grid: Grid | None = None
+    def __init__(self, model: Model, limits: Limits, lead: float) -> None:
+        self._network, self._lead = model.beat_network, lead
+        self._settings = DecoderSettings.of(model)
+        self.history, self._pulse = History(model), Pulse(limits, self._settings)
+        self._grid: Grid | None = None
         """Where the beats are thought to be. Those that are announced move towards it smoothly."""
-        self._clock: BeatClock | None = None
-        self._steadiness = self._hold = 0.0
-        self._level = 0.0, 0.0
-        """The song's period, and when the pulse was last sure to have it."""
-        self._numbering = numbering
-        self._lead = lead
         self._now = 0.0
         """When the grid was last set. No beat is placed before it."""
+        self._numbering = self._announced = Numbering()
         self._last_beat = -math.inf
-        self._last_heard = 0.0
-        self._music_seconds = 0.0
-        self._confidence = 0.0
-        self._taps: deque[float] = deque(maxlen=8)
-        self._tap_supported: float | None = None
-        """When the music last bore out a tapped grid; `None` if the grid is not a tapped one."""
+        self._stop_time = self._next_numbering = self._tapped_until = 0.0
+        self._music_seconds = self._confidence = self._best_clarity = 0.0
+        self._taps: list[float] = []
 
-    def update(
-        self, activations: Activations | None, has_notes: bool, end: float, now: float
-    ) -> None:
-        """Take in the window that ends at `end`; `None` is silence."""
+    def is_due(self, now: float, next_chance: float) -> bool:
+        """Whether to run the network: as late as can be before a beat is announced."""
+        waited = now - self._now
+        if not self._grid:  # A short window is cheap, and the music may be about to start.
+            return waited > min(_WAIT_SECONDS, (now - self.history.start) / 30)
+        is_locked = self._pulse.click and self._confidence > _WEAKENED * self._best_clarity
+        least = _LOCKED_WAIT_SECONDS if is_locked else _WAIT_SECONDS
+        is_last_chance = self._next_beat(self._grid) - self._lead < next_chance
+        return waited > (least if is_last_chance else least + 2 * _WAIT_SECONDS)
+
+    def update(self, now: float) -> None:
+        """Take in the sound that was added to the history."""
         seconds, self._now = min(now - self._now, 1), now
-        best, presence = None, 0.0
-        if activations is not None:
-            self.pulse.update(activations, end)
-            level, since = self._level
-            best = self.pulse.best(self.grid, self._hold, level * (now - since < _LEVEL_SECONDS))
-            # The network hears a beat in crackle too. Without notes, only a plain pulse is music.
-            least = _CLEAR if has_notes else _CLEAR_WITHOUT_NOTES
-            presence = _presence(activations) * (self._clarity(best) > least)
+        evidence = Evidence(self.history.infer(), self._network)
+        tapped = self._grid if now < self._tapped_until else None
+        presence, clarity = self.history.presence, 0.0
+        if presence > _PRESENT:
+            clarity = self._pulse.decode(evidence, self.history.start, tapped)
+        # The network hears a beat in crackle too. Without notes, only a plain pulse is music.
+        presence *= clarity > (_CLEAR if self.history.has_notes else _CLEAR_WITHOUT_NOTES)
         gain = seconds * (presence - _PRESENT) / (1 - _PRESENT)
         self._music_seconds = min(max(self._music_seconds + gain, 0), _SECONDS_TO_START)
-        is_due = presence > _PRESENT if self.grid else self._music_seconds >= _SECONDS_TO_START
-        if activations is not None and best and is_due:
-            grid = self._follow(best)
-            self._numbering.update(activations, end, grid)
-            self._confidence, self._last_heard = self._clarity(grid), now
-            self._hold = min(self._hold + _HOLD_GROWTH * seconds * self._confidence**2, _MOST_HOLD)
-            if self._hold > 2 * _SURE_HOLD:
-                self._level = grid.period, now
-        elif self.grid:
-            self._run_on(self.grid, seconds)
+        if presence and (self._grid or self._music_seconds >= _SECONDS_TO_START):
+            self._confidence, self._stop_time = clarity, math.inf
+            self._follow(evidence, tapped)
+        elif self._grid:
+            self._run_on(self._grid, seconds)
+        self._pulse.vote_on_level(self._grid, seconds)
 
-    def forget_song(self) -> None:
-        """Another song has begun, which owes nothing to this one's level."""
-        self._hold = 0.0
+        self._best_clarity = max(clarity, self._best_clarity * (1 - seconds / _FADING_SECONDS))
+        has_weakened = clarity < _WEAKENED * self._best_clarity
+        if self._grid and has_weakened and self.history.has_new_song(self._grid.bpm):
+            self._forget_song()
 
     def announce(self, now: float) -> list[LiveBeat]:
         """The beats that are due within the lead."""
         beats = []
-        while self.grid and (time := self._next_beat(self.grid)) <= now + self._lead:
-            labels = self._numbering.number(time, self.grid)
-            beats.append(LiveBeat(time, *labels, 60 / self.grid.period, self._confidence))
+        while (grid := self._grid) and (time := self._next_beat(grid)) <= now + self._lead:
+            self._numbering = self._numbering.at(grid.nearest(time), grid)
+            self._announced = numbers = self._numbering.after(self._announced)
+            labels = numbers.position, numbers.count, numbers.meter
+            beats.append(LiveBeat(time, *labels, grid.bpm, self._confidence))
             self._last_beat = time
         return beats
 
     def tap(self, time: float, now: float) -> None:
-        gap = time - self._taps[-1] if self._taps else math.inf
-        if abs(gap) < 60 / BPM_LIMITS[1]:
+        gaps = np.diff([-math.inf, *self._taps, time])
+        if abs(gaps[-1]) < 60 / BPM_LIMITS[1]:
             return  # A key that bounced.
-        usual = self._taps[-1] - self._taps[-2] if len(self._taps) > 1 else gap
-        if not 0 < gap <= LONGEST_BEAT:
-            self._taps.clear()
-        elif not _SHORTEST < gap / usual < _LONGEST:
-            self._taps = deque([self._taps[-1]], self._taps.maxlen)
-        self._taps.append(time)
-        if len(self._taps) >= _TAPS_FOR_TEMPO and (bpm := fit_tempo(np.array(self._taps))):
-            grid = Grid(time, self.pulse.admit(60 / bpm))
-        elif self.grid:
-            grid = Grid(time, self.grid.period)
-        else:
-            return
-        self._now = self._last_heard = self._tap_supported = now
-        self._level = 0.0, now
-        self._jump(grid, BeatClock.start(grid))
+        if not 0 < gaps[-1] <= LONGEST_BEAT:
+            self._taps = []
+        elif abs(math.log(gaps[-2] / gaps[-1])) > _SAME_GAP:
+            self._taps = self._taps[-1:]
+        self._taps = [*self._taps[-7:], time]
+        running = self._grid.bpm if self._grid else None
+        if bpm := fit_tempo(np.array(self._taps)) if len(self._taps) > 2 else running:
+            self._now, self._stop_time = now, math.inf
+            self._tapped_until = now + _TAP_PATIENCE_SECONDS
+            self._move(Grid(time, 60 / bpm))
 
     def mark_one(self, time: float) -> None:
-        if self.grid:
-            self._numbering.mark_one(self.grid.nearest(time), self.grid)
+        if self._grid:
+            self._numbering = Numbering(self._grid.nearest(time), 1, self._meter)
+            self._announced, self._next_numbering = Numbering(), math.inf  # Until the pulse jumps.
 
     def set_range(self, min_bpm: float, max_bpm: float, now: float) -> None:
-        self.pulse.set_range(min_bpm, max_bpm)
-        self._now, self._tap_supported, self._level = now, None, (0.0, now)
-        if self.grid and not min_bpm <= 60 / self.grid.period <= max_bpm:
-            self._follow(self.pulse.best())
+        limits = replace(self._pulse.limits, min_bpm=min_bpm, max_bpm=max_bpm)
+        self._pulse, self._now, self._tapped_until = Pulse(limits, self._settings), now, 0.0
+        if (grid := self._grid) and not min_bpm <= grid.bpm <= max_bpm:
+            octaves = round(math.log2(math.sqrt(min_bpm * max_bpm) / grid.bpm))
+            self._move(self._within_range(Grid(grid.nearest(now), grid.period / 2**octaves)))
 
-    def _clarity(self, grid: Grid) -> float:
-        return math.sqrt(self.pulse.support(grid) * self.pulse.tempo_agreement(grid))
+    @property
+    def _meter(self) -> int:
+        meters = self._pulse.limits.meters
+        return self._numbering.meter or (4 if 4 in meters else meters[0])
 
-    def _follow(self, best: Grid) -> Grid:
-        """Run the clock on. It starts afresh where the best grid is another pulse than its own."""
-        is_tapped = self.grid is not None and self._is_still_tapped(self.grid, best)
-        if not (self.grid and self._clock and (is_tapped or continues(best, self.grid, self._now))):
-            self._jump(best, self.pulse.start_clock(best))
-        assert self._clock is not None
-        self._clock, latest = self.pulse.follow(
-            self._clock, either_phase=is_tapped or self._hold > _SURE_HOLD
-        )
-        period = min(max(latest.grid.period, self.pulse.limits[0]), self.pulse.limits[1])
-        self.grid, self._steadiness = Grid(latest.grid.origin, period), latest.steadiness
-        return self.grid
+    def _follow(self, evidence: Evidence, tapped: Grid | None) -> None:
+        grid, start = self._pulse.fit(), self.history.start
+        grid = self._as_tapped(grid, tapped) if tapped else self._within_range(grid)
+        self._move(grid)
+        if self._now >= self._next_numbering:
+            self._next_numbering = self._now + _NUMBERING_SECONDS
+            is_even, end = bool(tapped or self._pulse.click), start + evidence.seconds
+            times = (grid.between(start, end) if is_even else self._pulse.beats) - start
+            beats = Beats(times, np.full(len(times), True), np.full(len(times), is_even))
+            last = self._numbering.at(start + times.max(initial=0), grid)
+            # A beat on the first frames would be taken for the start of a song.
+            self._numbering = last.decode(
+                evidence, beats[times > 0.1], self._pulse.limits.meters, self._settings
+            )
 
-    def _is_still_tapped(self, tapped: Grid, best: Grid) -> bool:
-        if self._tap_supported is None:
-            return False
-        if self.pulse.support(tapped, either_phase=True) > 0.6 * self.pulse.support(best):
-            self._tap_supported = self._now
-        if self._now - self._tap_supported >= _TAP_PATIENCE_SECONDS:
-            self._tap_supported = None
-        return self._tap_supported is not None
+    def _as_tapped(self, grid: Grid, tapped: Grid) -> Grid:
+        """The music's grid at the level and phase of the taps; or theirs, if it does not fit."""
+        period = grid.period * 2 ** round(math.log2(tapped.period / grid.period))
+        if abs(period / tapped.period - 1) > SAME_TEMPO:
+            return tapped
+        self._tapped_until = self._now + _TAP_PATIENCE_SECONDS
+        off_beats = Grid(grid.origin, min(period, grid.period / 2))
+        return Grid(off_beats.nearest(tapped.nearest(self._now)), period)
 
-    def _jump(self, grid: Grid, clock: BeatClock) -> None:
-        if not (self.grid and continues(grid, self.grid, self._now)):
-            self._numbering.release(self._now)
-        self.grid, self._clock, self._steadiness, self._hold = grid, clock, 0.0, 0.0
+    def _within_range(self, grid: Grid) -> Grid:
+        bpm = min(max(grid.bpm, self._pulse.limits.min_bpm), self._pulse.limits.max_bpm)
+        return Grid(grid.nearest(self._now), 60 / bpm)
+
+    def _move(self, grid: Grid) -> None:
+        """Where the pulse jumps, its bars are numbered afresh."""
+        old, self._grid, beat = self._grid, grid, grid.nearest(self._now)
+        is_near = old and abs(old.nearest(beat) - beat) < grid.period / 4
+        if not (old and is_near and abs(old.period / grid.period - 1) < 2 * SAME_TEMPO):
+            self._next_numbering = 0.0
 
     def _run_on(self, grid: Grid, seconds: float) -> None:
         self._confidence *= math.exp(-seconds)
-        meter = self._numbering.meter or 4
-        if self._now - self._last_heard > _HELD_BARS * meter * grid.period + _HELD_EXTRA_SECONDS:
-            self.grid = self._tap_supported = None
-            self._last_beat, self._confidence = -math.inf, 0.0
-            self._numbering.forget(self._now)
+        held_seconds = _HELD_BARS * max(self._meter, 4) * grid.period + _HELD_EXTRA_SECONDS
+        self._stop_time = min(self._stop_time, self._now + held_seconds)
+        if self._now > self._stop_time:
+            self._grid, self._numbering, self._last_beat = None, Numbering(), -math.inf
+            self._forget_song()
+
+    def _forget_song(self) -> None:
+        self.history.forget_song()
+        self._pulse.forget_beats()
 
     def _next_beat(self, grid: Grid) -> float:
         last, period = self._last_beat, grid.period
         if self._now - last > 2 * period:
             return grid.nearest(self._now + period / 2)
         error = grid.nearest(last + period) - last - period
-        is_locked = self._steadiness > 0.3 and self._hold > _SURE_HOLD
-        if is_locked and abs(error) < _LOCKED_BEATS * period:
+        if self._pulse.click and abs(error) < _LOCKED_BEATS * period:
             error = min(max(error, -_STEADY_CORRECTION * period), _STEADY_CORRECTION * period)
-        return max(
-            self._now, last + min(max(period + error, _SHORTEST * period), _LONGEST * period)
-        )
-
-
-def _presence(activations: Activations) -> float:
-    """The chance that the last second has a beat."""
-    assert activations.tempo is not None
-    return 1 - float(activations.tempo[-_PRESENCE_STEPS:, -1].mean())
+        return max(self._now, last + period + error)

@@ -89,9 +89,8 @@ class Recorder:
                 self._written += len(samples)
                 if self._written - saved >= _SAVING_SECONDS * self._rate:
                     saved = self._written
-                    replace_together(
-                        annotation_files(self._folder, name, self._rhythm(start), _META, None)
-                    )
+                    files = annotation_files(self._folder, name, self._rhythm(start), _META, None)
+                    replace_together(files)
                 if self._written - start >= PART_SECONDS * self._rate:
                     break
                 self._ended = (item := self._items.get()) is None

@@ -11,7 +11,6 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from musicality.errors import InvalidValueError
 from musicality.live.device import Device
@@ -20,7 +19,7 @@ from musicality.live.outputs import BeatOutput, Osc, Report
 from musicality.live.recorder import Recorder
 from musicality.live.show import Show
 from musicality.live.sources import PipedSamples, PlayedFile, SoundSource
-from musicality.live.text import BackgroundWriter, Display, JsonLines, reporter
+from musicality.live.text import BackgroundWriter, Display, JsonLines, write_warning
 from musicality.live.tracker import LiveTracker
 
 _STDIN, _STDOUT, _STDERR = range(3)
@@ -64,7 +63,7 @@ def run_session(options: SessionOptions) -> bool:
     terminal = os.isatty(_STDERR)
     with ExitStack() as stack:
         messages = stack.enter_context(closing(BackgroundWriter(_STDERR)))
-        report = reporter(messages, redraw=terminal)
+        report = partial(write_warning, messages, redraw=terminal)
         source = _open_source(options, report)
         tracker = LiveTracker(
             source.sample_rate,
@@ -96,12 +95,9 @@ def _open_source(options: SessionOptions, report: Report) -> SoundSource:
     if options.source != "-":
         return PlayedFile(options.source)
     if os.isatty(_STDIN):
-        raise InvalidValueError(
-            "Pipe a WAV or raw samples into standard input, or leave out the -."
-        )
-    return PipedSamples(
-        _STDIN, options.sample_rate or 44_100, options.channels or 1, options.sample_format
-    )
+        raise InvalidValueError("Pipe a WAV or raw samples to standard input, or leave out the -.")
+    rate, channels = options.sample_rate or 44_100, options.channels or 1
+    return PipedSamples(_STDIN, rate, channels, options.sample_format)
 
 
 def _open_outputs(
@@ -149,16 +145,14 @@ def _run_until_stopped(show: Show) -> None:
     ]
     stops = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
 
-    def handle_with(handler: Any) -> None:
-        for stop in stops:
-            signal.signal(stop, handler)
-
     with suppress(KeyboardInterrupt):
         try:
-            handle_with(signal.default_int_handler)
+            for stop in stops:
+                signal.signal(stop, signal.default_int_handler)
             show.run()
         finally:
-            handle_with(signal.SIG_IGN)
+            for stop in stops:
+                signal.signal(stop, signal.SIG_IGN)
 
 
 @contextmanager

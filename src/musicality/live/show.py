@@ -18,6 +18,7 @@ _PATIENCE_SECONDS = 0.5
 _SETTLING_SECONDS = 5.0
 _DRIFT_SECONDS = 0.02
 _AHEAD_SECONDS = 3.0
+_LONGEST_FILL_SECONDS = 20.0  # By then the tracker has stopped, so more would only cost time.
 
 
 class StreamClock:
@@ -29,25 +30,13 @@ class StreamClock:
 
     def __init__(self, report: Report) -> None:
         self._report = report
-        self._promptest: deque[tuple[float, float]] = deque()
-        """(arrival, when the stream began by that block), with both in rising order."""
-        self._start = 0.0
-        self._late: list[tuple[float, float]] = []
+        self.start = 0.0
+        """When the stream began, by `time.perf_counter`."""
+        self.late: list[tuple[float, float]] = []
+        """Blocks since the last prompt one: when each came, and when the stream began by it."""
+        self._prompt: deque[tuple[float, float]] = deque()
         self._datum: tuple[float, float] | None = None
-        self._first_arrival = self._first_start = 0.0
         self._told_of_pace = False
-
-    @property
-    def in_doubt(self) -> bool:
-        """Whether the latest block was late, so that samples may be missing."""
-        return bool(self._late)
-
-    def wall(self, stream_time: float) -> float:
-        """When a moment of the stream sounds, by `time.perf_counter`."""
-        return stream_time + self._start
-
-    def stream(self, wall_time: float) -> float:
-        return wall_time - self._start
 
     def observe(self, stream_time: float, arrival: float) -> float:
         """A block that ends at `stream_time` has arrived. Returns the seconds of sound lost.
@@ -55,49 +44,34 @@ class StreamClock:
         The caller must add that much to the stream's time.
         """
         start = arrival - stream_time
-        if not self._promptest:
-            self._first_arrival, self._first_start = arrival, start
-        elif start > self._start + _LOSS_SECONDS:
-            return self._observe_late(arrival, start)
-        self._late.clear()
-        while self._promptest and self._promptest[-1][1] >= start:
-            self._promptest.pop()
-        self._promptest.append((arrival, start))
-        while self._promptest[0][0] < arrival - _MEMORY_SECONDS:
-            self._promptest.popleft()
-        self._start = self._promptest[0][1]
-        self._check_pace(arrival)
+        if self._prompt and start > self.start + _LOSS_SECONDS:
+            self.late.append((arrival, start))
+            if arrival - self.late[0][0] < _PATIENCE_SECONDS:
+                return 0.0
+            late, self.late = self.late, []
+            return min(each for _, each in late) - self.start
+        self.late = []
+        while self._prompt and self._prompt[-1][1] >= start:  # So the first is the promptest.
+            self._prompt.pop()
+        self._prompt.append((arrival, start))
+        while self._prompt[0][0] < arrival - _MEMORY_SECONDS:
+            self._prompt.popleft()
+        self.start = self._prompt[0][1]
+        if stream_time < _SETTLING_SECONDS or not self._datum:
+            self._datum = arrival, self.start
+        elif not self._told_of_pace:
+            self._check_pace(self._datum[1] - self.start, arrival - self._datum[0])
         return 0.0
 
-    def _observe_late(self, arrival: float, start: float) -> float:
-        self._late.append((arrival, start))
-        if arrival - self._late[0][0] < _PATIENCE_SECONDS:
-            return 0.0
-        lost = min(each for _, each in self._late) - self._start
-        self._late.clear()
-        return lost
-
-    def _check_pace(self, now: float) -> None:
-        start = self._start
-        if self._told_of_pace:
-            return
-        if self._first_start - start > _AHEAD_SECONDS + 0.01 * (now - self._first_arrival):
+    def _check_pace(self, gain: float, seconds: float) -> None:
+        """The sound has gained so much on the computer's clock, in so many seconds."""
+        if gain > _AHEAD_SECONDS:
             self._told_of_pace = True
             self._report("the sound arrives faster than it would play, so beats are not on time")
-        elif self._datum is None:
-            if now - self._first_arrival > _SETTLING_SECONDS:
-                self._datum = now, start
-        elif abs(drift := self._datum[1] - start) > _DRIFT_SECONDS:
+        elif abs(gain) > _DRIFT_SECONDS and seconds > _SETTLING_SECONDS:
             self._told_of_pace = True
-            share = abs(drift) / max(now - self._datum[0], _MEMORY_SECONDS)
-            pace = "fast" if drift > 0 else "slow"
-            self._report(
-                f"the source's clock runs about {share * 1e6:.0f} ppm {pace}; following it"
-            )
-
-
-_LONGEST_FILL_SECONDS = 20.0
-"""By then the tracker has stopped, so more silence would only cost time."""
+            pace = f"{abs(gain) / seconds * 1e6:.0f} ppm {'fast' if gain > 0 else 'slow'}"
+            self._report(f"the source's clock runs about {pace}; following it")
 
 
 class Show:
@@ -128,25 +102,24 @@ class Show:
             end = self._skipped + self._tracker.time + len(samples) / rate
             if lost := self._clock.observe(end, arrival):
                 # A pipe loses nothing: its sound is only held up, or comes in large blocks.
-                filled = (
-                    0
-                    if isinstance(self._source, PipedSamples)
-                    else min(lost, _LONGEST_FILL_SECONDS)
-                )
+                is_pipe = isinstance(self._source, PipedSamples)
+                filled = 0 if is_pipe else min(lost, _LONGEST_FILL_SECONDS)
                 self._skipped += lost - filled
                 if filled:
                     self._report_loss(f"lost {lost:.2f} s of sound; counted it as silence")
-                    self._feed(np.zeros((round(filled * rate), samples.shape[1]), np.float32), True)
-            self._feed(samples, self._clock.in_doubt)
+                    silence = np.zeros((round(filled * rate), samples.shape[1]), np.float32)
+                    self._feed(silence, excused=True)
+            self._feed(samples, excused=bool(self._clock.late))
 
     def stream_time(self, wall_time: float) -> float:
         """The tracker's time for a moment of `time.perf_counter`."""
-        return self._clock.stream(wall_time) - self._skipped
+        return wall_time - self._clock.start - self._skipped
 
-    def _feed(self, samples: Floats, excused: bool) -> None:
+    def _feed(self, samples: Floats, *, excused: bool) -> None:
+        """Late beats are `excused` where the sound itself came late."""
         beats = self._tracker.feed(samples)
         for beat in beats:
-            cue = DueBeat(beat, self._clock.wall(beat.time + self._skipped) + self._offset)
+            cue = DueBeat(beat, self._clock.start + self._skipped + beat.time + self._offset)
             self.tempo = beat.tempo
             if time.perf_counter() - cue.due > LATE_SECONDS and not excused:
                 self._report(

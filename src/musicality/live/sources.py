@@ -15,6 +15,7 @@ from musicality.audio import as_floats, decode_file, to_mono
 from musicality.audio.samples import why_unusable
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
+from musicality.live.tracker import MAX_CHANNELS
 
 BLOCK_SECONDS = 0.02
 _SAMPLE_TYPES = {"u8": "u1", "s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "f64le": "<f8"}
@@ -30,7 +31,6 @@ _WAV_FORMATS = {
 }
 _WAV_FIELDS = struct.Struct("<HHI6xH8xH")
 _ENDLESS = 0x7FFF_0000  # A recorder that cannot know the length states about 2 or 4 GiB, or 0.
-_MAX_CHANNELS = 64
 _MAX_CHUNK_BYTES = 16 << 20
 _OTHER_FILES = (b"fLaC", b"OggS", b"FORM", b"ID3\3", b"ID3\4")
 
@@ -115,8 +115,8 @@ class PipedSamples:
         )
         self._format = _WAV_FORMATS.get((subkind if kind == _WAV_EXTENSIBLE else kind, bits), "")
         cause = why_unusable(np.zeros(0), self.sample_rate, 0)
-        if not self._format or not 1 <= self._channels <= _MAX_CHANNELS:
-            cause = f"the WAV must hold plain samples, in at most {_MAX_CHANNELS} channels"
+        if not self._format or not 1 <= self._channels <= MAX_CHANNELS:
+            cause = f"the WAV must hold plain samples, in at most {MAX_CHANNELS} channels"
         if cause:
             raise MusicalityError(f"standard input: {cause}")
 

@@ -113,8 +113,5 @@ class Display(BeatOutput):
         self._writer.write(_CLEAR_LINE + line if self._redraw else line + "\n")
 
 
-def reporter(writer: BackgroundWriter, *, redraw: bool) -> Report:
-    def report(message: str) -> None:
-        writer.write(f"{_CLEAR_LINE * redraw}Warning: {message}\n")
-
-    return report
+def write_warning(writer: BackgroundWriter, message: str, *, redraw: bool) -> None:
+    writer.write(f"{_CLEAR_LINE * redraw}Warning: {message}\n")

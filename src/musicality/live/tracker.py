@@ -8,20 +8,17 @@ from numpy.typing import ArrayLike
 
 from musicality.arrays import Floats
 from musicality.audio import as_floats
+from musicality.audio.samples import why_unusable
 from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
-from musicality.live.numbering import Numbering
-from musicality.live.pulse import Pulse
-from musicality.live.window import NEW_SONG_SECONDS, History, NewSong, Window
-from musicality.network.features import SILENCE
+from musicality.live.history import STEP_SECONDS
 from musicality.network.model import Model
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.settings import Limits
 
 LEAD_SECONDS = 0.1
 MAX_LEAD_SECONDS = 2.0
 MAX_CHANNELS = 64
-SAMPLE_RATES = (1_000, 768_000)
 
 _REACH_SECONDS = 60  # Further off, a time is from another clock.
 
@@ -58,23 +55,15 @@ class LiveTracker:
         lead: float = LEAD_SECONDS,
     ) -> None:
         limits = Limits(min_bpm, max_bpm, tuple(meters))
-        low, high = SAMPLE_RATES
-        if not low <= sample_rate <= high:
-            raise InvalidValueError(
-                f"sample_rate must be from {low} to {high} Hz, not {sample_rate}"
-            )
+        if cause := why_unusable(np.zeros(0), sample_rate, 0):
+            raise InvalidValueError(f"sample_rate: {cause}")
         if not 0 <= lead <= MAX_LEAD_SECONDS:
             raise InvalidValueError(f"lead must be from 0 to {MAX_LEAD_SECONDS:g} s, not {lead}")
         self._rate = round(sample_rate)
-        self._model = Model(model)
-        self._window = Window(self._rate)
-        self._new_song = NewSong(self._model)
-        self._history = History(self._model.beat_network)
-        settings = DecoderSettings.of(self._model)
-        numbering = Numbering(limits.meters, settings, self._history.beat_level)
-        self._follower = Follower(Pulse(min_bpm, max_bpm, settings.beats), numbering, lead)
-        self._step = np.zeros((1, 0), np.float32)
-        self._filled = self._fed = 0
+        self._follower = Follower(Model(model), limits, lead)
+        self._pending = [np.zeros((1, self._end_of(1)), np.float32)]
+        """The last step that the follower was given, and the samples since."""
+        self._steps = self._fed = 0
         self._lock = threading.Lock()
 
     @property
@@ -88,11 +77,15 @@ class LiveTracker:
         beats = []
         with self._lock:
             while samples.shape[1]:
-                samples = self._fill(samples)
+                wanted = self._end_of(self._steps + 1) - self._fed
+                self._pending.append(samples[:, :wanted].copy())
+                self._fed, samples = self._fed + min(wanted, samples.shape[1]), samples[:, wanted:]
                 beats += self._follower.announce(self.time)
-                if self._filled == self._step.shape[1]:
-                    self._infer()
-                    beats += self._follower.announce(self.time)
+                if self._fed == self._end_of(self._steps + 1):
+                    self._steps += 1
+                    if self._follower.is_due(self.time, self.time + STEP_SECONDS):
+                        self._update()
+                        beats += self._follower.announce(self.time)
         return beats
 
     def tap(self, time: float | None = None) -> None:
@@ -107,7 +100,6 @@ class LiveTracker:
 
     def set_tempo_range(self, min_bpm: float = 40, max_bpm: float = 320) -> None:
         """Keep to this range from now on. It ends the effect of earlier taps."""
-        Limits(min_bpm, max_bpm)
         with self._lock:
             self._follower.set_range(min_bpm, max_bpm, self.time)
 
@@ -118,35 +110,18 @@ class LiveTracker:
             )
         return self.time if time is None else float(time)
 
-    def _fill(self, samples: Floats) -> Floats:
-        """Copy into the current step what fits, and return the rest."""
-        if not self._filled:
-            self._step = np.empty((len(samples), self._window.samples_wanted), np.float32)
-        taken = samples[:, : self._step.shape[1] - self._filled]
-        count = taken.shape[1]
-        if len(taken) != len(self._step):
-            taken = taken.mean(axis=0)
-        self._step[:, self._filled : self._filled + count] = taken
-        self._filled += count
-        self._fed += count
-        return samples[:, count:]
+    def _end_of(self, steps: int) -> int:
+        """Steps end at fixed samples, so that nothing depends on how the sound was cut up."""
+        return round(steps * STEP_SECONDS * self._rate)
 
-    def _infer(self) -> None:
-        self._history.add(*self._window.advance(self._step))
-        self._filled = 0
-        if not self._window.is_due:
-            return
-        frames, was_running = self._window.frames, self._follower.grid is not None
-        activations = self._model([frames]) if frames.max() > SILENCE + 1 else None
-        self._follower.update(activations, self._window.has_notes, self._window.end, self.time)
-        if grid := self._follower.grid:
-            support = self._follower.pulse.support(grid)
-            has_ended = self._new_song.has_begun(frames, 60 / grid.period, support)
-        else:
-            has_ended = was_running
-        if has_ended:  # Otherwise the network would hear that song in what follows it.
-            self._window.keep(NEW_SONG_SECONDS)
-            self._follower.forget_song()
+    def _update(self) -> None:
+        channels = len(self._pending[-1])  # The number may have changed on the way.
+        samples = np.hstack(
+            [x if len(x) == channels else np.tile(x.mean(0), (channels, 1)) for x in self._pending]
+        )
+        self._pending = [samples[:, -self._end_of(1) :]]
+        self._follower.history.add(samples, self._rate)
+        self._follower.update(self.time)
 
 
 def _checked(block: ArrayLike) -> Floats:

@@ -47,12 +47,12 @@ class Evidence:
         curve = self.activations.downbeat
         return 0 * times if curve is None else curve.take(self.frames(times), mode="clip")
 
-    def tempo_agreement(self, beats: Floats) -> Floats:
-        """For each beat, the probability that the tempo output gives to its tempo."""
+    def tempo_agreement(self, beats: Floats, speed: float = 1) -> Floats:
+        """For each beat, the probability that the tempo output gives to `speed` times its tempo."""
         if (tempo := self.activations.tempo) is None:
             return np.ones(len(beats))
         rows = tempo.take(self.frames(beats) // POOLING, axis=0, mode="clip")[:, :-1]
-        near = np.abs(np.log(TEMPO_BPMS * np.gradient(beats)[:, None] / 60)) < SAME_TEMPO
+        near = np.abs(np.log(TEMPO_BPMS * np.gradient(beats)[:, None] / 60 / speed)) < SAME_TEMPO
         return np.sum(rows * near, axis=1)
 
     def beat_level(self, beats: Floats) -> BeatLevelOutput | None:

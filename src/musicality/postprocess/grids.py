@@ -16,7 +16,7 @@ from musicality.rhythm.grids import Grid, at_round_tempo, fit_grid
 
 _SEED_BEATS = 16
 _RUN_BEATS = 6  # A few beats of any tempo meet a grid by chance; this many in a row do not.
-_ON_GRID_SECONDS = 0.035  # Half the usual scoring window.
+ON_GRID_SECONDS = 0.035  # Half the usual scoring window.
 _RECENT_BEATS = 48
 _LOOK_AHEAD_BEATS = 256  # Far enough to find the grid again after a long break.
 _MOST_BLOCKS = 48
@@ -67,7 +67,7 @@ def find_segments(beats: Floats, activation: Floats, settings: GridSettings) -> 
             continue
         span = slice(on[0], on[-1] + 1)
         places = places[span.start - first : span.stop - first]
-        segment, odds = _explain(beats[span], weights[span], places)
+        segment, odds = explain_beats(beats[span], weights[span], places)
         overruled = weights[span][np.isnan(places)].sum()
         outside = np.append(weights[: span.start], weights[span.stop :])
         if _is_played(outside, segment.support, settings):
@@ -85,7 +85,7 @@ def steady_grid(beats: Floats, activation: Floats, settings: GridSettings) -> Gr
     """The line through the beats of the best supported grid, however well they keep to it."""
     for first, places in _grow_grids(beats, activation**2, settings)[:1]:
         span = slice(first, first + len(places))
-        return _explain(beats[span], activation[span] ** 2, places)[0].grid
+        return explain_beats(beats[span], activation[span] ** 2, places)[0].grid
     return None
 
 
@@ -110,7 +110,7 @@ def fit_grid_by_comb(curve: Floats, fps: float, periods: Floats) -> Grid:
 def on_grid(grid: Grid, beats: Floats) -> tuple[Floats, Bools]:
     """The half beat of the grid that is nearest each beat, and whether it is in a run of hits."""
     places = np.rint(2 * grid.places(beats)) / 2
-    near = np.abs(grid.places(beats) - places) < min(_ON_GRID_SECONDS / grid.period, 1 / 9)
+    near = np.abs(grid.places(beats) - places) < min(ON_GRID_SECONDS / grid.period, 1 / 9)
     # Beats at two thirds of the tempo are all on half beats too, but they are another tempo.
     near[1:] &= np.abs(np.diff(places)) != 1.5
     run = np.cumsum(~near)
@@ -129,7 +129,7 @@ def _grow_grids(beats: Floats, weights: Floats, settings: GridSettings) -> list[
     windows = sliding_window_view(beats, size)[starts]
     slopes, origins = np.polyfit(np.arange(size), windows.T, 1)
     scatter = (windows - origins[:, None] - slopes[:, None] * np.arange(size)).std(axis=1)
-    scatter /= _ON_GRID_SECONDS / 2
+    scatter /= ON_GRID_SECONDS / 2
     faintness = 1 - sliding_window_view(weights, size)[starts].mean(axis=1)
     explained, grown = np.zeros(len(beats), bool), []
     for seed in np.argsort(scatter + faintness):
@@ -164,14 +164,14 @@ def _extend(beats: Floats, weights: Floats, places: Floats, break_cost: float) -
         places[known[-1] + 1 :][: len(best)] = best
 
 
-def _explain(beats: Floats, weights: Floats, places: Floats) -> tuple[Segment, float]:
+def explain_beats(beats: Floats, weights: Floats, places: Floats) -> tuple[Segment, float]:
     """The best grid for these beats, and the log odds that a click made them and not a band."""
     on = np.isfinite(places)
     beats, weights, places = beats[on], weights[on] + 1e-3, places[on]
     line = fit_grid(places, beats, weights)
     for _ in range(3):  # A section that is heard late must not tilt the line.
         errors = (line.places(beats) - places) * line.period
-        line = fit_grid(places, beats, weights / (1 + (4 * errors / _ON_GRID_SECONDS) ** 2))
+        line = fit_grid(places, beats, weights / (1 + (4 * errors / ON_GRID_SECONDS) ** 2))
     errors = (line.places(beats) - places) * line.period
 
     size = max(min(_SEED_BEATS // 2, len(beats) // 4), -(-len(beats) // _MOST_BLOCKS))
@@ -249,4 +249,4 @@ def _misses(segment: Segment, beats: Floats) -> Floats:
     assert segment.grid is not None
     places, on = on_grid(segment.grid, beats)
     errors = np.abs(segment.grid.places(beats) - places) * segment.grid.period
-    return np.where(on, errors, _ON_GRID_SECONDS)
+    return np.where(on, errors, ON_GRID_SECONDS)
