@@ -1,5 +1,7 @@
 """Published splits and folds, in the layout of the Beat This! annotations."""
 
+import shutil
+
 import pytest
 from click.testing import CliRunner
 
@@ -80,3 +82,13 @@ def test_a_bad_list_is_named(gtzan, file, content, options, words):
     (gtzan / file).write_text(content)
     with pytest.raises(MusicalityError, match=words):
         open_dataset(gtzan, **options)
+
+
+def test_merging_keeps_each_track_in_its_fold(gtzan, tmp_path):
+    other = shutil.copytree(gtzan, tmp_path / "other")
+    for source in (gtzan, other, gtzan):
+        result = CliRunner().invoke(main, ["data", "merge", str(source), "-o", f"{tmp_path}/both"])
+        assert result.exit_code == 0, result.output
+    assert numbers(tmp_path / "both", fold=1) == [1, 4, 1, 4]
+    assert numbers(tmp_path / "both", fold=1, split="train") == [0, 3, 0, 3]
+    assert len((tmp_path / "both/3-folds.split").read_text().splitlines()) == 12

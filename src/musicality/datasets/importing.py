@@ -15,7 +15,7 @@ from musicality.datasets.dataset import Dataset, open_dataset
 from musicality.datasets.layout import ANNOTATIONS
 from musicality.datasets.meta import Meta
 from musicality.datasets.saving import save_annotation
-from musicality.datasets.splits import extend, read_splits, write_splits
+from musicality.datasets.splits import add_folds, extend, published_folds, read_splits, write_splits
 from musicality.datasets.stored import SETTINGS_FILE, read_stored, write_stored
 from musicality.datasets.track import Track
 from musicality.errors import InvalidValueError, MusicalityError, require_extra
@@ -34,7 +34,7 @@ _IN_BAR_FRACTIONS = ("dagstuhl_choirset",)
 def merge(
     sources: Sequence[Path], folder: Path, *, link: bool = False, column: str | None = None
 ) -> Iterator[str | None]:
-    """Add each source's tracks to `folder` as `NAME_ID`, tagged `NAME`, with their splits.
+    """Add each source's tracks to `folder` as `NAME_ID`, tagged `NAME`, with splits and folds.
 
     Yields, for each track, why it failed or `None`.
     """
@@ -86,8 +86,17 @@ def _add_merged(
 
 
 def _merge_splits(datasets: Sequence[Dataset], folder: Path) -> None:
-    """A track that was held out stays held out."""
+    """A track that was held out stays held out, and one in a published fold stays in it."""
     tracks = open_dataset(folder).tracks
+    add_folds(
+        folder,
+        tracks,
+        {
+            _new_id(dataset, id): fold
+            for dataset in datasets
+            for id, fold in published_folds(dataset.folder, dataset.tracks).items()
+        },
+    )
     merged = read_splits(folder, tracks)
     for dataset in datasets:
         if (splits := read_splits(dataset.folder, dataset.tracks)) is None:

@@ -12,7 +12,7 @@ from musicality.datasets.layout import BEAT_THIS, loosely, shared_first_word
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.datasets.track import Track
 from musicality.errors import InvalidValueError, MusicalityError, UnreadableError, quoted, warn
-from musicality.files import folded
+from musicality.files import folded, updating
 from musicality.formats.text_files import MAX_LIST_MEGABYTES, read_text
 
 SPLITS_FILE = "splits.json"
@@ -114,8 +114,7 @@ def read_splits(folder: Path, tracks: Sequence[Track], fold: int | None = None) 
 
 def read_folds(folder: Path, tracks: Sequence[Track], wanted: Iterable[int] = ()) -> dict[str, int]:
     """The published fold of each id. Raises unless the `wanted` folds are among them."""
-    folds = {id: int(k) for id, k in _read_published(folder, tracks, _PUBLISHED_FOLDS).items()}
-    if not folds:
+    if not (folds := published_folds(folder, tracks)):
         raise MusicalityError(f"{folder}: has no published folds, in a file such as 8-folds.split")
     numbers = sorted(set(folds.values()))
     for fold in wanted:
@@ -124,6 +123,22 @@ def read_folds(folder: Path, tracks: Sequence[Track], wanted: Iterable[int] = ()
                 f"{folder}: has no fold {fold!r}, only {', '.join(map(str, numbers))}"
             )
     return folds
+
+
+def published_folds(folder: Path, tracks: Sequence[Track]) -> dict[str, int]:
+    """The fold of each id; empty if the dataset has none."""
+    return {id: int(k) for id, k in _read_published(folder, tracks, _PUBLISHED_FOLDS).items()}
+
+
+def add_folds(folder: Path, tracks: Sequence[Track], folds: Mapping[str, int]) -> None:
+    """List each id that has no fold yet in the dataset's file of folds."""
+    listed = published_folds(folder, tracks)
+    if lines := [f"{id}\t{fold}\n" for id, fold in folds.items() if id not in listed]:
+        new = folder / _PUBLISHED_FOLDS.replace("*", str(len(set(folds.values()))))
+        path = min(folder.glob(_PUBLISHED_FOLDS), default=new)
+        old = read_text(path, MAX_LIST_MEGABYTES).splitlines() if path.exists() else []
+        with updating(path) as scratch:
+            scratch.write_text("\n".join([*old, "".join(lines)]), "utf-8")
 
 
 def _splits_of(part_of: Mapping[str, str]) -> Splits:
