@@ -1,36 +1,72 @@
-"""Times `musicality train` with its defaults on the first twenty songs of a dataset.
+"""Times `musicality train` with its defaults, and measures what it gains and what it forgets.
 
-python benchmarks/fine_tuning.py DATASET
+    python benchmarks/fine_tuning.py DATASET                        # the first twenty songs
+    python benchmarks/fine_tuning.py DATASET jazz classical --each 15
+
+With words, it trains on songs whose names hold one, evenly spread. It then compares the result with
+the shipped model on the other songs with those words, and on the rest. The model is not kept.
 """
 
+import argparse
+import os
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 
+from musicality import Tracker
 from musicality.audio import length_of
-from musicality.datasets import open_dataset, save_annotation
+from musicality.datasets import Track, open_dataset, save_annotation
+from musicality.evaluation import statistics
+from musicality.evaluation.scores import score_track
 
-SONGS = 20
+METRICS = ("beat_f", "cmlt", "downbeat_f", "position_acc")
 
 
-def main(dataset: Path) -> None:
-    tracks = [track for track in open_dataset(dataset).tracks if track.audio][:SONGS]
+def fine_tune(tracks: list[Track], scratch: Path) -> Path:
     print(f"{len(tracks)} songs, {sum(length_of(t.audio) for t in tracks) / 60:.0f} minutes in all")
+    songs, model = scratch / "songs", scratch / "mine.onnx"
+    (songs / "tracks").mkdir(parents=True)
+    for number, track in enumerate(tracks):
+        save_annotation(songs, f"song{number}", track.read())
+        (songs / "tracks" / f"song{number}{track.audio.suffix}").symlink_to(track.audio.resolve())
+    start = time.monotonic()
+    subprocess.run([sys.executable, "-m", "musicality", "train", songs, "-o", model], check=True)
+    cpu = os.times().children_user + os.times().children_system
+    print(f"That took {time.monotonic() - start:.0f} s, and {cpu:.0f} s of CPU time.")
+    return model
+
+
+def compare(model: Path, name: str, tracks: list[Track]) -> None:
+    before, after = (
+        statistics.score_table(score_track(track.read(), tracker(track.audio)) for track in tracks)
+        for tracker in (Tracker(), Tracker(model))
+    )
+    means, changes = statistics.means(before)["mean"], statistics.compare(after, before)
+    print(f"On {len(tracks)} {name}:")
+    for metric in METRICS:
+        if (change := changes[metric]) and change["interval"]:
+            interval = "{:+.3f} to {:+.3f}".format(*change["interval"])
+            print(f"{metric:16}{means[metric]:8.3f}{change['difference']:+8.3f}  {interval}")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("dataset", type=Path)
+    parser.add_argument("words", nargs="*")
+    parser.add_argument("--each", type=int, default=20, help="songs to train on, for each word")
+    options = parser.parse_args()
+    tracks = [track for track in open_dataset(options.dataset).tracks if track.audio]
+    kinds = [[track for track in tracks if word in track.id] for word in options.words]
+    chosen = [kind[n * len(kind) // options.each] for kind in kinds for n in range(options.each)]
     with tempfile.TemporaryDirectory() as scratch:
-        songs = Path(scratch, "songs")
-        (songs / "tracks").mkdir(parents=True)
-        for number, track in enumerate(tracks):
-            save_annotation(songs, f"song{number}", track.read())
-            (songs / "tracks" / f"song{number}{track.audio.suffix}").symlink_to(
-                track.audio.resolve()
-            )
-        command = [sys.executable, "-m", "musicality", "train", songs, "-o", f"{scratch}/mine.onnx"]
-        start = time.monotonic()
-        print(subprocess.run(command, check=True, capture_output=True, text=True).stdout, end="")
-        print(f"That took {time.monotonic() - start:.0f} s.")
+        model = fine_tune(chosen or tracks[: options.each], Path(scratch))
+        if kinds:
+            alike = [track for kind in kinds for track in kind]
+            compare(model, "other songs of those kinds", [t for t in alike if t not in chosen])
+            compare(model, "songs of other kinds", [t for t in tracks if t not in alike])
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main()

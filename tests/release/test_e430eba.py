@@ -15,6 +15,7 @@ from musicality.batch import track_library
 from musicality.cli import main
 from musicality.datasets import Meta, open_dataset
 from musicality.demo import groove
+from musicality.network.model import Model
 
 RELEASE = Path(__file__).with_name("e430eba")
 TEMPI = (100, 110, 120)
@@ -66,6 +67,11 @@ def test_a_model_gives_the_activations_that_it_gave_and_decodes():
     # It had two steps of training, so its decoder is tried on the shipped model's activations.
     rhythm = tracker.decode(Activations.load(RELEASE / "song.npz"))
     assert rhythm.beats == pytest.approx(stored("song.json")["beats"], abs=0.03)
+
+
+def test_a_model_can_be_copied_with_tuned_settings(copy):
+    Model("tiny.onnx").save_copy("copy.onnx", {"beat_bonus": 2})
+    assert Model("copy.onnx").decoder == {"beat_bonus": 2}
 
 
 @pytest.mark.slow

@@ -1,12 +1,12 @@
 from dataclasses import replace
 
-import numpy as np
 import pytest
 from click.testing import CliRunner
 from synth import RATE, write_grooves
 
 from musicality import Rhythm, Tracker
 from musicality.cli import main
+from musicality.datasets import open_dataset
 from musicality.demo import groove
 from musicality.network.model import Model
 from musicality.training.config import Config
@@ -115,8 +115,10 @@ def test_a_validation_part_is_scored_and_a_test_part_is_left_alone(tmp_path, run
     assert (report.songs.tracks, len(runs[-1].training)) == (["groove120"], 2)
 
 
-def test_an_annotators_constant_delay_is_not_learned(tmp_path, runs, weights):
-    write_grooves(tmp_path / "songs", [100, 120], lambda r: r.replace(beats=r.beats + 0.04))
-    train(Config({str(tmp_path / "songs"): 0}, generated_pieces=0), tmp_path / "a.onnx")
-    (song,) = runs[0].training
-    np.testing.assert_allclose(song.rhythm.beats, groove(120, 6)[1].beats, atol=0.01)
+def test_half_of_a_batch_rehearses_other_pieces_than_those_that_are_scored(tmp_path, runs, weights):
+    write_grooves(tmp_path / "songs", [100, 120])
+    train(Config({str(tmp_path / "songs"): 0}, generated_pieces=1), tmp_path / "songs/a.onnx")
+    assert len(open_dataset(tmp_path / "songs").tracks) == 2
+    (rehearsed,), pieces = runs[0].rehearsal, sorted(tmp_path.rglob("00000.wav"))
+    assert len({piece.read_bytes() for piece in pieces}) == 2 and rehearsed.audio in pieces
+    assert (runs[0].config.batch_size, len(runs[0].teachers)) == (4, 1)

@@ -59,11 +59,11 @@ def test_a_network_learns_from_a_rendered_corpus(tmp_path):
     assert not any(build.render(recipe, build.midi_jobs(tmp_path / "midi", 24)))
     config = replace(TINY, datasets={str(recipe.folder): 0}, steps=200, validate_every=100)
     outcome = train(config, tmp_path / "tiny.onnx")
-    assert outcome.report.songs.changes["beat_f"].after > 0.7
     samples, truth = groove(118)
     assert beat_f_measure(truth.beats, Tracker(tmp_path / "tiny.onnx")(samples, RATE).beats) > 0.9
-    header = next(outcome.logs.rglob("metrics.csv")).read_text().splitlines()[0].split(",")
-    assert {"peak_f", "frame_acc_one", "frame_acc_last", "beat_f", "position_acc"} <= set(header)
+    *_, last = csv.DictReader(next(outcome.logs.rglob("metrics.csv")).read_text().splitlines())
+    assert {"frame_acc_one", "frame_acc_last", "beat_f", "position_acc"} <= set(last)
+    assert float(last["peak_f"]) > 0.6
 
 
 def test_a_killed_run_resumes_to_the_same_model(songs, tmp_path, monkeypatch, weights):
@@ -230,7 +230,7 @@ def test_edited_songs_are_left_out_and_counted(tmp_path):
         "steps=2.5",
         "head=tail",
         "steps",
-        "blend=2",
+        "teacher_share=2",
         "teacher=[1]",
     ],
 )

@@ -28,7 +28,6 @@ _MAY_BE_ZERO = (
     *("teacher_share", "rehearsal_weight", "generated_pieces"),
 )
 _MODELS = ("start_from", "beat_start_from", "teacher")
-_SHARES = ("decay_share", "teacher_share", "blend")
 _PLAIN_DEFAULTS: dict[str, Any] = {"steps": 400, "beat_steps": 0}
 """Where the defaults differ for a run that does not fine-tune."""
 
@@ -46,8 +45,7 @@ class Config:
     fine_tune: bool = True
     cross_validation: int = 3
     generated_pieces: int = 48
-    rehearsal_weight: float = 2.0
-    blend: float = 1.0
+    rehearsal_weight: float = 8.0
     keep_worse: bool = False
     network: str = ""
     """A user's own module, as "file.py:Class", to train in place of ours."""
@@ -58,8 +56,8 @@ class Config:
     width: int = 128
     blocks: int = 12
     attention_blocks: int = 3
-    steps: int = 100
-    beat_steps: int = 60
+    steps: int = 80
+    beat_steps: int = 50
     batch_size: int = 8
     clip_seconds: float = 20.0
     learning_rate: float = 3e-4
@@ -98,8 +96,8 @@ class Config:
             raise InvalidValueError("a network of your own starts from scratch, so drop start_from")
         if self.width % 4 or self.validation_share >= 1:
             raise InvalidValueError("width must be a multiple of 4, and validation_share below 1")
-        if too_large := [name for name in _SHARES if getattr(self, name) > 1]:
-            raise InvalidValueError(f"{too_large[0]} must be at most 1")
+        if max(self.decay_share, self.teacher_share) > 1:
+            raise InvalidValueError("decay_share and teacher_share must be at most 1")
 
     @property
     def is_from_scratch(self) -> bool:

@@ -4,27 +4,20 @@ No checkpoint is chosen, so the held-out songs give a fair score. When they are 
 cross-validated, and the model to deliver is the average of the folds' networks.
 """
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
 
-import numpy as np
 from tqdm import tqdm
 
 from musicality import __version__
 from musicality.corpus import build
 from musicality.datasets import open_dataset
-from musicality.metrics.matching import TOLERANCE, nearest
-from musicality.rhythm import Rhythm
-from musicality.rhythm.record import with_beats
 from musicality.training.examples import Example, examples_of, folds_of, spread
 from musicality.training.networks import Networks, average
 from musicality.training.runner import Run
 from musicality.training.validation import Comparison
 
 _ENOUGH_HELD_OUT = 20
-_SONGS_FOR_OFFSET = 40
 _SMALLEST_CHANGE = 0.01
 _TOLERATED_FORGETTING = 0.05
 
@@ -60,26 +53,23 @@ class Report:
 def fine_tune(run: Run, work: Path) -> tuple[Networks, Report]:
     """The model to deliver, and how it compares with its start. `work` keeps the pieces."""
     config, start = run.config, run.start
-    before = cache(start.track)
     if config.rehearsal_weight and (pieces := _generated(run, work, _REHEARSAL_SEED)):
         half_batch = replace(config, batch_size=-(-config.batch_size // 2))
         run = replace(run, rehearsal=pieces, config=half_batch)
-
-    def fit(part: Run) -> Networks:
-        learned = replace(part, training=_without_offset(part.training, before)).fit()
-        return _average([start, learned], [1 - config.blend, config.blend])
-
     folds = _folds(run)
-    models = [fit(part) for part in folds or [run]]
-    delivered = _average(models)
-    judged = [*zip(folds, models[: len(folds)], strict=True), (run, delivered)]
+    models = [part.fit() for part in folds or [run]]
+    frames, beats = average([m.frames for m in models]), average([m.beats for m in models])
+    delivered = replace(start, frames=frames, beats=beats)
+    judged = [*zip(folds, models, strict=False), (run, delivered)]
     songs = Comparison.of(
-        (song, before(song), model.track(song))
+        (song, start.track(song), model.track(song))
         for part, model in judged
         for song in part.validation
     )
     pieces = _generated(run, work, _CHECK_SEED)
-    generated = Comparison.of((piece, before(piece), delivered.track(piece)) for piece in pieces)
+    generated = Comparison.of(
+        (piece, start.track(piece), delivered.track(piece)) for piece in pieces
+    )
     return delivered, Report(songs, generated if pieces else None, len(models))
 
 
@@ -103,34 +93,10 @@ def _folds(run: Run) -> list[Run]:
     ]
 
 
-def _average(models: Sequence[Networks], shares: Sequence[float] = ()) -> Networks:
-    frames, beats = [each.frames for each in models], [each.beats for each in models]
-    return replace(models[0], frames=average(frames, shares), beats=average(beats, shares))
-
-
-def _without_offset(songs: list[Example], track: Callable[[Example], Rhythm]) -> list[Example]:
-    """Move the beats by the annotator's constant offset from those that the model finds.
-
-    It is a habit of one person or program. To learn it would move the beats of all other music.
-    """
-    lags = []
-    for song in spread(songs, _SONGS_FOR_OFFSET):
-        if len(found := track(song).beats) and len(beats := song.rhythm.beats):
-            each = beats - found[nearest(beats, found)]
-            if np.mean(np.abs(each) < TOLERANCE) > 0.5:
-                lags.append(np.median(each[np.abs(each) < TOLERANCE]))
-    offset = np.median(lags) if lags else 0.0
-
-    def moved(rhythm: Rhythm) -> Rhythm:
-        kept = with_beats(rhythm, rhythm.beats >= offset)
-        return kept.replace(beats=kept.beats - offset)
-
-    return [replace(song, rhythm=moved(song.rhythm)) for song in songs]
-
-
 def _generated(run: Run, work: Path, seed: int) -> list[Example]:
     """Pieces played by the corpus's own synthesisers. One release always makes the same."""
-    folder, count = work / f"generated-{__version__}-{seed}", run.config.generated_pieces
+    # Hidden, or they would join the user's songs if `work` lay in their folder.
+    folder, count = work / f".generated-{__version__}-{seed}", run.config.generated_pieces
     names = [f"{number:05}" for number in range(count)]
     shown = tqdm(names, "Generating", unit="piece", disable=not run.progress or None)
     for number, name in enumerate(shown):

@@ -149,9 +149,17 @@ class Training(LightningModule, Generic[_Network]):
 class FrameTraining(Training[AnyNetwork]):
     validation_batches = 2
 
-    def __init__(self, songs: Sequence[Example], decoder: DecoderSettings, *common: Any) -> None:
+    def __init__(
+        self,
+        network: AnyNetwork,
+        teachers: Sequence[AnyNetwork],
+        material: Material,
+        config: Config,
+        songs: Sequence[Example],
+        decoder: DecoderSettings,
+    ) -> None:
         """`songs` are decoded at each validation."""
-        super().__init__(*common)
+        super().__init__(network, teachers, material, config)
         self._songs, self._decoder = songs, decoder
         self.network.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 

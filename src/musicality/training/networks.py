@@ -72,17 +72,17 @@ def activations_of(network: AnyNetwork, example: Example) -> Activations:
     return activate([example.features()], forward, shape.head, shape.group_size)
 
 
-def average(networks: Sequence[_Module], shares: Sequence[float] = ()) -> _Module:
+def average(networks: Sequence[_Module]) -> _Module:
     """The mean of their weights. That works for networks that were trained from one start."""
     mean, states = deepcopy(networks[0]), [network.state_dict() for network in networks]
     shapes = [{name: weight.shape for name, weight in state.items()} for state in states]
     if any(each != shapes[0] for each in shapes):
         raise MusicalityError("only models of one size and head can be averaged")
     # As changes from the first, so that equal weights stay exactly as they are.
-    for share, state in zip(shares or [1 / len(states)] * len(states), states, strict=True):
+    for state in states[1:]:
         for name, weight in mean.state_dict().items():
             if weight.is_floating_point():
-                weight += share * (state[name] - states[0][name])
+                weight += (state[name] - states[0][name]) / len(states)
     return mean
 
 

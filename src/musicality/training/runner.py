@@ -60,7 +60,7 @@ class Run:
         )
         network, teachers = deepcopy(self.start.frames), [each.frames for each in self.teachers]
         module = FrameTraining(
-            self.validation, self.start.decoder, network, teachers, material, config
+            network, teachers, material, config, self.validation, self.start.decoder
         )
         self._fit(module, "frames", choose_best=not config.is_fine_tuning)
         return module.result.cpu()

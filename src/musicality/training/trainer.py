@@ -45,7 +45,8 @@ def train(
     training, validation = load_examples(config, work / "features", progress)
     fingerprint = _fingerprint(config, [start, *teachers], [*training, *validation])
     folder = work / f"{output.stem}-{fingerprint}"
-    write_atomically(folder / "settings.toml", config.to_toml(), overwrite=True)
+    settings = config.to_toml().encode(errors="replace")
+    write_atomically(folder / "settings.toml", settings, overwrite=True)
 
     run = Run(config, start, teachers, training, validation, folder, progress)
     if config.is_fine_tuning:
@@ -62,7 +63,7 @@ def train(
 
 def _fingerprint(config: Config, models: Sequence[Networks], examples: Sequence[Example]) -> str:
     """A run resumes only if its weights, data and settings for learning are the same."""
-    learned_by = replace(config, threads=0, loaders=0, tensorboard=False, keep_worse=False, blend=1)
+    learned_by = replace(config, threads=0, loaders=0, tensorboard=False, keep_worse=False)
     digest = hashlib.sha256(repr(learned_by).encode())
     for model in models:
         for weight in (*model.frames.parameters(), *model.beats.parameters()):
