@@ -32,6 +32,9 @@ SKETCHES = {
     "groove": ("loud", 16),
     "swing": ("live", 20),
     "shuffle": ("live", 12),
+    "compound": ("varied", 10),
+    "blues": ("live", 10),
+    "two-beat": ("loud", 8),
     "odd": ("varied", 8),
     "chamber": ("concert", 10),
 }

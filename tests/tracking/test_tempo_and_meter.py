@@ -104,3 +104,10 @@ def test_a_syncopated_loop_with_its_tempo_and_downbeat_has_every_beat(tracker, n
 def test_a_drum_loop_is_in_bars_of_four(tracker, bpm, snare):
     found = tracker(drums([ROCK | {"snare": snare}] * 4, bpm), RATE)
     assert_same(found, rhythm_of([4] * 4, bpm, start=0))
+
+
+@pytest.mark.parametrize("bpm", [96, 120, 128])
+def test_a_30_s_preview_that_is_cut_on_an_off_beat_is_no_loop(tracker, bpm):
+    cut = round(5.5 * 60 / bpm * RATE)
+    found = tracker(drums([ROCK] * 20, bpm, chords=True)[cut : cut + 30 * RATE], RATE)
+    np.testing.assert_allclose(found.beats[:8], (np.arange(8) + 0.5) * 60 / bpm, atol=0.03)

@@ -12,6 +12,7 @@ from musicality.postprocess.evidence import Evidence
 from musicality.rhythm.pauses import SILENCE_SECONDS
 
 MARGIN_SECONDS = 0.5
+SHORT_LOOP_BEATS = 32
 
 _CERTAIN = 0.9
 _PEAK_GAP_SECONDS = 1.75 * SILENCE_SECONDS  # Peaks alone leave a beat's gap at each end of a rest.
@@ -95,13 +96,17 @@ def opens_from_silence(evidence: Evidence, beats: Floats) -> bool:
 
 
 def is_loop(evidence: Evidence, beats: Floats) -> bool:
-    """Whether the file was cut on these even beats, and holds a whole number of fours of them."""
+    """Whether the file was cut on these even beats, and holds whole bars of four.
+
+    A long one must hold whole phrases of four bars, since many a 30 s preview has whole bars.
+    """
     if len(beats) < 4 or np.ptp(np.diff(beats)) > 1e-6:
         return False
     period = beats[1] - beats[0]
+    multiple = 4 if len(beats) <= SHORT_LOOP_BEATS + 1 else 16
     start, length = (
         abs((time + unit / 2) % unit - unit / 2)
-        for time, unit in ((beats[0], period), (evidence.seconds, 4 * period))
+        for time, unit in ((beats[0], period), (evidence.seconds, multiple * period))
     )
     is_cut = max(start, length) < _CUT_FRAMES / evidence.activations.fps
     return bool(is_cut) and sounds_at_start(evidence.activations)
