@@ -41,10 +41,10 @@ def test_both_networks_learn_a_users_way_of_counting(tmp_path):
         return Rhythm(rhythm.beats, (rhythm.positions - 2) % 4 + 1)
 
     write_grooves(tmp_path / "songs", range(100, 140, 5), from_the_snare)
-    settings = "steps=40 beat_steps=30 batch_size=2 clip_seconds=8 cross_validation=2"
-    rates = "learning_rate=0.002 beat_learning_rate=0.002"
-    result = fine_tune(tmp_path, f"{settings} {rates} generated_pieces=3")
+    settings = "steps=30 beat_steps=20 batch_size=2 clip_seconds=8 cross_validation=2"
+    result = fine_tune(tmp_path, f"{settings} generated_pieces=3")
     assert "On 8 songs, by 2-fold cross-validation" in result.stdout
+    assert "counted in another way" in result.stderr
     assert "On 3 generated pieces" in result.stdout
     row = next(line for line in result.stdout.splitlines() if line.startswith("position_acc"))
     before, after, change, low, high = map(float, row.replace("to ", "").split()[1:])

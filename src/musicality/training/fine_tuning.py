@@ -6,12 +6,17 @@ cross-validated, and the model to deliver is the average of the folds' networks.
 
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from tqdm import tqdm
 
 from musicality import __version__
 from musicality.corpus import build
 from musicality.datasets import open_dataset
+from musicality.errors import warn
+from musicality.evaluation import statistics
+from musicality.evaluation.scores import score_track
+from musicality.training.config import Config
 from musicality.training.examples import Example, examples_of, folds_of, spread
 from musicality.training.networks import Networks, average
 from musicality.training.runner import Run
@@ -20,6 +25,14 @@ from musicality.training.validation import Comparison
 _ENOUGH_HELD_OUT = 20
 _SMALLEST_CHANGE = 0.01
 _TOLERATED_FORGETTING = 0.05
+_SONGS_TO_COMPARE = 20
+_RELEARNING: dict[str, Any] = {
+    "teacher_share": 0,
+    "rehearsal_weight": 0,
+    "learning_rate": 2e-3,
+    "beat_learning_rate": 2e-3,
+}
+"""In place of the defaults, which hold a model too near its start to count in another way."""
 
 _PIECE_SECONDS = 24
 _STYLES = (
@@ -52,6 +65,12 @@ class Report:
 
 def fine_tune(run: Run, work: Path) -> tuple[Networks, Report]:
     """The model to deliver, and how it compares with its start. `work` keeps the pieces."""
+    if _is_counted_another_way(run):
+        warn("these songs are counted in another way, so the model may forget its own way")
+        unset = (name for name in _RELEARNING if getattr(run.config, name) == getattr(Config, name))
+        run = replace(
+            run, config=replace(run.config, **{name: _RELEARNING[name] for name in unset})
+        )
     config, start = run.config, run.start
     if config.rehearsal_weight and (pieces := _generated(run, work, _REHEARSAL_SEED)):
         half_batch = replace(config, batch_size=-(-config.batch_size // 2))
@@ -71,6 +90,14 @@ def fine_tune(run: Run, work: Path) -> tuple[Networks, Report]:
         (piece, start.track(piece), delivered.track(piece)) for piece in pieces
     )
     return delivered, Report(songs, generated if pieces else None, len(models))
+
+
+def _is_counted_another_way(run: Run) -> bool:
+    """Whether the start finds the pulse, but mostly at another level, phase or first beat."""
+    songs = spread(run.training, _SONGS_TO_COMPARE)
+    table = statistics.score_table(score_track(s.rhythm, run.start.track(s)) for s in songs)
+    mean = {name: value or 0 for name, value in statistics.means(table)["mean"].items()}
+    return max(mean["amlt"] - mean["cmlt"], mean["anchor_error"], mean["count_anchor_error"]) > 0.5
 
 
 def _folds(run: Run) -> list[Run]:
