@@ -83,3 +83,4 @@ def test_counts_run_on_and_jump_only_at_a_bar_line():
     assert Numbering().at(3.0, Grid(0, 0.5)).position == 0
     assert Numbering(0, 2, 4).after(Numbering(0, 5, 4)).count == 6
     assert Numbering(0, 5, 4).after(Numbering(0, 8, 4)).count == 5
+    assert Numbering(0, 6, 4).after(Numbering(0, 4, 3)) == Numbering(0, 5, 3)

@@ -48,5 +48,5 @@ class Numbering:
 
     def after(self, last: "Numbering") -> "Numbering":
         """As it is announced after the last beat's: a dancer's count jumps only at a bar line."""
-        is_same_bar = (last.position + 1, last.meter) == (self.position, self.meter)
-        return replace(self, count=last.count + 1) if is_same_bar else self
+        is_same_bar = last.position + 1 == self.position <= last.meter
+        return Numbering(self.time, last.count + 1, last.meter) if is_same_bar else self
