@@ -14,7 +14,7 @@ from musicality.network.beat_network import LEVELS
 from musicality.network.inference import softmax
 from musicality.postprocess import priors
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.presence import SHORT_LOOP_BEATS, is_loop
+from musicality.postprocess.presence import is_loop
 from musicality.postprocess.viterbi import viterbi
 from musicality.rhythm.tempo import fit_tempo
 
@@ -78,7 +78,7 @@ class Reading:
     """Whether it is on the phase that has the lower activation."""
 
 
-AS_DETECTED, _OFF_BEATS = Reading(1, False), Reading(1, True)
+AS_DETECTED = Reading(1, False)
 READINGS = (
     *(Reading(speed, shifted) for speed in (1, 0.5) for shifted in (False, True)),
     Reading(2, False),
@@ -162,16 +162,13 @@ def frame_cues(evidence: Evidence, candidate: Candidate) -> dict[str, float]:
     is_sequenced = np.mean(np.concatenate([part.on_grid for part in candidate.parts])) > 0.5
     # A tempo output has learned which tempi are usual. Adding the prior to it doubles slow songs.
     prior = priors.tempo_prior(candidate.bpm, bool(is_sequenced))
-    # An excerpt may be cut on an off-beat by chance, and a long one leaves no doubt of its phase.
-    may_loop = candidate.reading != _OFF_BEATS or len(times) <= SHORT_LOOP_BEATS + 1
-    may_loop &= _LOOP_BPMS[0] <= candidate.bpm < _LOOP_BPMS[1]
     return {
         "as detected": float(candidate.reading == AS_DETECTED),
         "on beats": float(np.log(on.mean() + 0.02)),
         "between beats": float(np.log(1.02 - between.mean())),
         "tempo output": float(np.log(evidence.tempo_agreement(times).mean() + 0.01)),
         "tempo prior": float(prior if evidence.activations.tempo is None else 0),
-        "loop": float(may_loop and is_loop(evidence, times)),
+        "loop": float(is_loop(evidence, times) and _LOOP_BPMS[0] <= candidate.bpm < _LOOP_BPMS[1]),
     }
 
 

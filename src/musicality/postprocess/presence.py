@@ -12,13 +12,13 @@ from musicality.postprocess.evidence import Evidence
 from musicality.rhythm.pauses import SILENCE_SECONDS
 
 MARGIN_SECONDS = 0.5
-SHORT_LOOP_BEATS = 32
 
 _CERTAIN = 0.9
 _PEAK_GAP_SECONDS = 1.75 * SILENCE_SECONDS  # Peaks alone leave a beat's gap at each end of a rest.
 _SILENT_BELOW = 9.0  # Log power, about 40 dB under the music around it.
 _NO_SIGNAL = -24.0  # Log power, about -105 dB.
 _CUT_FRAMES = 2
+_PREVIEW_SECONDS = np.array([30, 45, 60, 90])
 _NEIGHBOURS = 8  # Beats.
 _FAINT_SHARE = 0.55  # Of the neighbours' activation.
 _ONSET = 3.0  # A rise in log power, about 13 dB.
@@ -96,17 +96,18 @@ def opens_from_silence(evidence: Evidence, beats: Floats) -> bool:
 
 
 def is_loop(evidence: Evidence, beats: Floats) -> bool:
-    """Whether the file was cut on these even beats, and holds whole bars of four.
+    """Whether the file was cut on these even beats, and holds a whole number of fours of them.
 
-    A long one must hold whole phrases of four bars, since many a 30 s preview has whole bars.
+    A preview's length is no sign of that: at 120 BPM, any 30 s hold whole bars.
     """
+    if np.abs(evidence.seconds - _PREVIEW_SECONDS).min() < 0.1:
+        return False
     if len(beats) < 4 or np.ptp(np.diff(beats)) > 1e-6:
         return False
     period = beats[1] - beats[0]
-    multiple = 4 if len(beats) <= SHORT_LOOP_BEATS + 1 else 16
     start, length = (
         abs((time + unit / 2) % unit - unit / 2)
-        for time, unit in ((beats[0], period), (evidence.seconds, multiple * period))
+        for time, unit in ((beats[0], period), (evidence.seconds, 4 * period))
     )
     is_cut = max(start, length) < _CUT_FRAMES / evidence.activations.fps
     return bool(is_cut) and sounds_at_start(evidence.activations)

@@ -21,7 +21,6 @@ from musicality.postprocess.level import (
     read_as,
 )
 from musicality.postprocess.presence import (
-    SHORT_LOOP_BEATS,
     is_loop,
     played_beats,
     sounds_at_start,
@@ -40,6 +39,7 @@ _SONG_SECONDS = 60  # A part of a mix that lasts this long gets a level of its o
 _OTHER_SONG = 0.1  # In the log of the tempo.
 _COMB_WIDTH = 0.04  # Either side of the detected tempo.
 _STEADY_SHARE = 0.7
+_LONGEST_LOOP_BEATS = 32
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class PulseFinder:
         if hints.bpm and hints.downbeats and hints.downbeats[0] < _START_SECONDS:
             # A short file that starts on a 1, and holds whole bars at the hinted tempo, has it.
             beats = np.arange(0, evidence.seconds, 60 / hints.bpm)
-            if len(beats) <= SHORT_LOOP_BEATS + 1 and is_loop(evidence, beats):
+            if len(beats) <= _LONGEST_LOOP_BEATS + 1 and is_loop(evidence, beats):
                 hints = replace(hints, exact_bpm=hints.bpm)
         if hints.exact_bpm or (hints.bpm and not spans):  # Whoever gives a tempo has heard a beat.
             spans = sounding or spans
