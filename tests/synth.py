@@ -45,10 +45,10 @@ def clicks(times):
     return place(silence(times[-1] + 0.6), times, tone(1000, 0.03, 0.008))
 
 
-def drums(bars, bpm, chords=False):
+def drums(bars, bpm, chords=False, sixteenths=16):
     """Each bar names the sixteenths that each sound plays. The bass has a new note in each bar."""
     sixteenth = 15 / bpm
-    samples, time = silence(16 * len(bars) * sixteenth), np.arange(RATE // 4) / RATE
+    samples, time = silence(sixteenths * len(bars) * sixteenth), np.arange(RATE // 4) / RATE
     sweep = 48 * time + 2.2 * (1 - np.exp(-time / 0.025))
     sounds = {
         "kick": 0.8 * np.sin(2 * np.pi * sweep) * np.exp(-time / 0.08),
@@ -57,13 +57,15 @@ def drums(bars, bpm, chords=False):
         "open hat": 0.07 * hiss(0.2, 0.06),
     }
     for number, bar in enumerate(bars):
-        root, start = (55, 43.65, 65.41, 49)[number % 4], 16 * number * sixteenth
-        held = 0.9 * sixteenth * np.diff([*bar.get("bass", ()), 16]).min(initial=16)
+        root, start = (55, 43.65, 65.41, 49)[number % 4], sixteenths * number * sixteenth
+        held = 0.9 * sixteenth * np.diff([*bar.get("bass", ()), sixteenths]).min(initial=sixteenths)
         sounds["bass"] = 0.7 * tone(root * np.arange(1, 4), held, 2)
         for name, steps in bar.items():
             place(samples, start + sixteenth * np.array(steps), sounds[name])
         if chords:
-            place(samples, [start], 0.25 * tone(root * np.array([4, 6, 8]), 16 * sixteenth, 3))
+            place(
+                samples, [start], 0.25 * tone(root * np.array([4, 6, 8]), sixteenths * sixteenth, 3)
+            )
     return samples
 
 
