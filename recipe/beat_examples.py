@@ -39,7 +39,6 @@ SKETCHES = {
     "club": 400,
     "latin": 200,
 }
-PLAYED = {"swing": 350, "blues": 200, "compound": 200}
 IRREGULAR = 0.3  # Of played songs, as in TapCorrect.
 
 
@@ -112,13 +111,9 @@ def main(midi: Path, drum_samples: Path, *soundfonts: Path) -> None:
         return [job for job in every if part(collection, job.artist) == "train"]
 
     lakh = jobs("lakh")
-    sketches, played = (
-        [job for kind, count in kinds.items() for job in build.generated_jobs(kind, count)]
-        for kinds in (SKETCHES, PLAYED)
-    )
+    sketches = [job for kind, n in SKETCHES.items() for job in build.generated_jobs(kind, n)]
     save("lakh", outlined(midi, lakh, 3, 1))
     save("sketches", outlined(midi, sketches[::2], 3, 1))
-    save("played", outlined(midi, played, 6, 1))
     save("pop909", outlined(midi, jobs("pop909"), 3, 0))
     save("changing", outlined(midi, lakh[::7] + sketches[::12], 4, 0, True))
     orchestra = Orchestra(soundfonts, drum_samples)

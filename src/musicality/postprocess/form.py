@@ -163,8 +163,8 @@ def _search(
     count, seconds = len(odds), float(np.median(np.diff(times)))
     matches = np.zeros((len(similarity), count + 1, count + 1))  # Summed along each diagonal.
     for bar in range(count):
-        gains = (similarity[:, bar] - _SAME_MUSIC) * _MATCH_WEIGHT * seconds
-        matches[:, bar + 1, 1:] = matches[:, bar, :-1] + gains
+        alike = (similarity[:, bar] - _SAME_MUSIC) * _MATCH_WEIGHT * seconds
+        matches[:, bar + 1, 1:] = matches[:, bar, :-1] + alike
     longest = int(_LONGEST_SECONDS / seconds) + 1
     # A section may start at any bar that is not clearly unlikely, and at a few that are.
     is_candidate = (odds >= -1) | (np.arange(count) % (longest // 2 + 1) == 0)
