@@ -98,14 +98,13 @@ def main() -> None:
             for name, rhythm in found.items():
                 row, given = (
                     score_track(truth, rhythm),
-                    (rhythm.counts.any(), *[rhythm.sections] * 3),
+                    (rhythm.counts.any(), *[rhythm.sections] * len(SECTION_METRICS)),
                 )
                 scores[name].append(
                     [row[k] if g else None for k, g in zip(COLUMNS, given, strict=True)]
                 )
-        print(
-            f"\n| {len(scores['musicality'])} of {dataset} | {' | '.join(COLUMNS)} |\n|{'---|' * 5}"
-        )
+        print(f"\n| {len(scores['musicality'])} of {dataset} | {' | '.join(COLUMNS)} |")
+        print("|" + "---|" * (1 + len(COLUMNS)))
         for name, rows in scores.items():
             known = (
                 [value for value in column if value is not None]

@@ -12,6 +12,9 @@ from synth import RATE, drums, hiss, place, rhythm_of, silence, tone
 from musicality import LiveTracker, MusicalityError
 from musicality.audio import read_mono
 from musicality.demo import groove, play
+from musicality.live.pulse import Pulse
+from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.rhythm.grids import Grid
 
 
 def feed(tracker, samples, sizes=(441,)):
@@ -266,3 +269,17 @@ def test_channels_in_opposite_phase_do_not_cancel():
     samples, truth = groove(bars=4)
     beats = LiveTracker(RATE).feed(np.column_stack([samples, -samples]))
     assert_follows(beats, truth, 4, positions=False)
+
+
+def test_only_a_tempo_that_a_song_has_held_can_be_strayed_from():
+    pulse, grid = Pulse(Limits(), DecoderSettings()), Grid(0, 60 / 140)
+    pulse.beats = np.arange(8) * 60 / 115
+    for _ in range(5):
+        pulse.vote_on_level(grid, 1)
+    assert not pulse.strays_from(grid)
+    for _ in range(10):
+        pulse.vote_on_level(grid, 1)
+    assert pulse.strays_from(grid)
+    assert not pulse.strays_from(Grid(0, 60 / 115))  # The clock has already moved there.
+    pulse.beats = np.arange(8) * 60 / 142
+    assert not pulse.strays_from(grid)

@@ -21,7 +21,7 @@ _NUMBERING_SECONDS = 1.2
 _PRESENT = 0.3
 _SECONDS_TO_START = 0.9
 """Of certain music. Doubtful music takes longer, and speech only flickers over `_PRESENT`."""
-_CLEAR, _CLEAR_WITHOUT_NOTES = 0.2, 0.77
+_CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.5, 0.77
 _HELD_BARS, _HELD_EXTRA_SECONDS = 2, 0.5  # The seconds are to notice that the music is back.
 _WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon that fades.
 _STEADY_CORRECTION = 0.003  # Of a period: the most that a locked clock corrects in a beat.
@@ -89,8 +89,9 @@ class Follower:
         presence, clarity = self.history.presence, 0.0
         if presence > _PRESENT:
             clarity = self._pulse.decode(evidence, self.history.start, tapped)
-        # The network hears a beat in crackle too. Without notes, only a plain pulse is music.
-        presence *= clarity > (_CLEAR if self.history.has_notes else _CLEAR_WITHOUT_NOTES)
+        # The network hears a faint pulse in a last chord that rings out, and in crackle too.
+        least = _CLEAR_AT_NEW_TEMPO if self._pulse.strays_from(self._grid) else _CLEAR
+        presence *= clarity > (least if self.history.has_notes else _CLEAR_WITHOUT_NOTES)
         gain = seconds * (presence - _PRESENT) / (1 - _PRESENT)
         self._music_seconds = min(max(self._music_seconds + gain, 0), _SECONDS_TO_START)
         if presence and (self._grid or self._music_seconds >= _SECONDS_TO_START):

@@ -77,6 +77,13 @@ class Pulse:
         weights = _FADING**-places * (strengths[places] + 0.01)
         return self.click or fit_grid(places.astype(np.float64), beats[places], weights)
 
+    def strays_from(self, grid: Grid | None) -> bool:
+        """Whether the clock has the tempo that this song has held, and the last beats do not."""
+        if not grid or self._level_seconds < _LEVEL_SECONDS[0] or len(self.beats) < 3:
+            return False
+        recent = 60 / np.diff(self.beats[-3:]).mean()
+        return bool(abs(self._level / grid.bpm - 1) < SAME_TEMPO < abs(self._level / recent - 1))
+
     def vote_on_level(self, grid: Grid | None, seconds: float) -> None:
         """The clock has run on this grid for so long, or has stood still."""
         agrees = grid is not None and abs(self._level / grid.bpm - 1) < SAME_TEMPO
