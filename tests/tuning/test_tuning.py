@@ -37,14 +37,17 @@ def songs(tmp_path_factory):
 
 
 def test_tuning_mends_a_bad_setting_in_a_copy(songs, tmp_path):
-    bad = DecoderSettings().replace(presence_threshold=0.99999)
+    # A threshold that the model's own output passes only here and there.
+    presence = 1 - Model().infer([groove(110, 6)[0]]).tempo[:, -1].astype(float)
+    threshold = float(np.quantile(presence, 0.9))
+    bad = DecoderSettings().replace(presence_threshold=threshold)
     Model().save_copy(tmp_path / "bad.onnx", bad.to_dict())
     result = run("tune", songs, "--model", tmp_path / "bad.onnx", "-o", tmp_path / "good.onnx")
     row = next(line for line in result.stdout.splitlines() if line.startswith("beat_f"))
     before, after = map(float, row.split()[1:])
     assert before + 0.05 < after
     assert DecoderSettings.of(Model(tmp_path / "bad.onnx")) == bad
-    assert Model(tmp_path / "good.onnx").decoder["presence_threshold"] < 0.99998
+    assert Model(tmp_path / "good.onnx").decoder["presence_threshold"] < threshold
 
 
 def test_it_refuses_to_report_on_the_tracks_that_it_tuned_on(songs, tmp_path):
@@ -80,7 +83,20 @@ def doubtful_curves():
     fading[120:] = np.append(np.full(48, 0.01), 0.52)
     waltz = model.infer([np.resize(three, len(four) - RATE // 4)])
     cuts = [four[: 13 * RATE], three, four[RATE // 4 : 9 * RATE + RATE // 4], four[RATE // 4 :]]
+    played = model.infer([play(rhythm_of([4] * 16, np.linspace(110, 125, 64)), RATE)])
+    frames, bars = np.arange(len(played.beat))[:, None], np.arange(len(plain.beat)) // 100
+    # A stretch that is heard half a bar out, and a count that starts again, each ever more clearly.
+    shift = (np.roll(played.bar, 50, 0) - played.bar) * (frames > 1000)
+    out_by_half = [
+        replace(played, bar=played.bar + share * shift, chroma=None) for share in (0.7, 0.8, 0.9)
+    ]
+    restarts = [
+        replace(plain, first_bar=0.5 + lead * (1 - 2 * ((bars + (bars > 10)) % 2)), chroma=None)
+        for lead in (0.15, 0.3, 0.45)
+    ]
     return model, [
+        *out_by_half,
+        *restarts,
         model.infer([four[round(4.25 * RATE) + RATE // 2 :]]),
         model.infer([np.concatenate([four[: round(18.25 * RATE)], four[RATE // 4 :]])]),
         model.infer([np.concatenate(cuts)]),
