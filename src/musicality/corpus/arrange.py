@@ -99,13 +99,13 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
 
 
 def _with_count_in(random: Random, score: Score) -> Score:
-    """A bar of sticks or of spoken numbers, and then the piece from its first bar line."""
+    """A bar of sticks or of spoken syllables, and then the piece from its first bar line."""
     piece = score.resequence(np.arange(np.argmax(score.positions == 1), len(score.durations)))
     key = int(random.choice([RIM, HAT, CLICK]))
     notes = make_notes((at, at + 0.4, key, 0.6) for at in range(score.meter))
     counter = Part(DRUMS if random.random() < 0.6 else RAP, notes)
-    beats = np.arange(score.meter)
-    count = Score([counter], piece.durations[beats * 0], beats + 1, np.full(len(beats), -1))
+    durations = np.full(score.meter, piece.durations[0])
+    count = Score([counter], durations, number_beats([score.meter]), np.full(score.meter, -1))
     return count.followed_by(piece) if piece.parts else score
 
 

@@ -227,14 +227,15 @@ def compound(random: Random, seconds: float) -> Score:
     synthetic = random.random() < 0.5
     player = OSCILLATOR if synthetic else int(random.choice([0, 0, 4, 24, 25, 27, 46]))
     tune = make_tune(random, form, 3, random.uniform(0.3, 0.7), 0)
-    chances = {
-        0.55: Part(DRUMS, make_notes(drums)),
-        0.6: Part(OSCILLATOR if synthetic else 33, make_notes(bass)),
-        0.9: Part(player, make_notes(chords)),
-        0.4: Part(int(random.choice(SOLOISTS)), tune, melody=True),
-    }
-    parts = [part for chance, part in chances.items() if random.random() < chance]
-    score = form.score(parts or [chances[0.9]], bpm, synthetic=synthetic)
+    broken_chords = Part(player, make_notes(chords))
+    chances = [
+        (Part(DRUMS, make_notes(drums)), 0.55),
+        (Part(OSCILLATOR if synthetic else 33, make_notes(bass)), 0.6),
+        (broken_chords, 0.9),
+        (Part(int(random.choice(SOLOISTS)), tune, melody=True), 0.4),
+    ]
+    parts = [part for part, chance in chances if random.random() < chance]
+    score = form.score(parts or [broken_chords], bpm, synthetic=synthetic)
     if len(score.drums) and bpm > 55 and random.random() < 0.35:
         straight = _groove(random, seconds, 4, synthetic, (1.5 * bpm, 1.5 * bpm))
         first = score.resequence(np.arange(len(score.durations) // (2 * meter) * meter))

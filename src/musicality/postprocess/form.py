@@ -183,9 +183,9 @@ def _search(
     for edge, start in enumerate(edges.tolist()):
         beams[edge] = np.argsort(-totals[edge], axis=None, kind="stable")[:_BEAM]
         back, parent = np.divmod(beams[edge], _BEAM)
-        known = recent[start]
-        known[:, 1:] = recent[np.maximum(start - back, 0), parent, :-1]
-        known[:, 0, 0], known[:, 0, 1] = np.maximum(start - back, 0), back
+        known, opened = recent[start], np.maximum(start - back, 0)
+        known[:, 1:] = recent[opened, parent, :-1]
+        known[:, 0, 0], known[:, 0, 1] = opened, back
         ends = slice(edge + 1, np.searchsorted(edges, start + longest, "right"))
         lengths = bars[edge, ends]
         gains, earlier = _best_repeats(matches, start, lengths, known)
