@@ -22,3 +22,11 @@ def from_tensor(values: Any) -> Any:
         return values
     on_cpu = values.detach().cpu()
     return (on_cpu.float() if "bfloat16" in str(on_cpu.dtype) else on_cpu).numpy()
+
+
+def dot_products(rows: Floats, others: Floats) -> Floats:
+    """(rows, others), one row at a time.
+
+    One large product would wake BLAS's threads, which then spin for as long as tracking takes.
+    """
+    return (rows[:, None] @ np.ascontiguousarray(others.T))[:, 0]

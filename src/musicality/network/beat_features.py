@@ -6,7 +6,7 @@ lets it learn from MIDI that was never turned into sound.
 
 import numpy as np
 
-from musicality.arrays import Floats, Ints
+from musicality.arrays import Floats, Ints, dot_products
 from musicality.network.chroma import CHROMA_POOLING
 from musicality.network.features import FPS
 from musicality.rhythm.tempo import with_next
@@ -125,7 +125,7 @@ def _likeness(rows: Floats) -> Floats:
     rows = rows - rows.mean(axis=0)
     squares = np.sum(rows * rows, axis=1, keepdims=True)
     rows /= np.sqrt(squares + 0.1 * squares.mean() + 0.003)
-    return rows @ rows.T
+    return dot_products(rows, rows)
 
 
 def _by_lag(likeness: Floats) -> Floats:

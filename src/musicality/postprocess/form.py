@@ -11,7 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from musicality.arrays import Bools, Floats, Ints
+from musicality.arrays import Bools, Floats, Ints, dot_products
 from musicality.network.activations import Activations
 from musicality.network.beat_features import chroma_by_half_beat, means_between
 from musicality.postprocess import priors
@@ -99,7 +99,9 @@ def _compare_bars(activations: Activations, beats: Floats, marks: Ints) -> tuple
         rows = (np.roll(tones, -semitones, axis=2) - tones.mean(axis=0)).reshape(count, -1)
         return rows / np.sqrt(np.sum(rows**2, axis=1, keepdims=True) + 0.02)
 
-    harmony = [lowered(up) @ lowered(0).T - _KEY_CHANGE_COST * (up > 0) for up in _KEY_CHANGES]
+    harmony = [
+        dot_products(lowered(up), lowered(0)) - _KEY_CHANGE_COST * (up > 0) for up in _KEY_CHANGES
+    ]
     levels = means_between(activations.registers, with_next(beats)[marks] * activations.fps)
     levels = np.maximum(levels, levels.max() - 20)
     return np.array(harmony), np.abs(levels[:, None] - levels).mean(axis=2)
