@@ -7,12 +7,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from synth import RATE, drums, hiss, place, rhythm_of, silence, tone
+from synth import RATE, curve, drums, hiss, place, rhythm_of, silence, tone
 
-from musicality import LiveTracker, MusicalityError
+from musicality import Activations, LiveTracker, MusicalityError
 from musicality.audio import read_mono
 from musicality.demo import groove, play
+from musicality.live.follower import Follower
 from musicality.live.pulse import Pulse
+from musicality.network.heads import TEMPO_BPMS
+from musicality.network.model import Model
+from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm.grids import Grid
 
@@ -283,3 +287,54 @@ def test_only_a_tempo_that_a_song_has_held_can_be_strayed_from():
     assert not pulse.strays_from(Grid(0, 60 / 115))  # The clock has already moved there.
     pulse.beats = np.arange(8) * 60 / 142
     assert not pulse.strays_from(grid)
+
+
+class ScriptedHistory:
+    """Has 30 s of clear beats at 120 BPM, and then these peaks at this tempo."""
+
+    presence, has_notes, start = 1.0, True, 0.0
+
+    def __init__(self, bpm, peaks):
+        held = curve(np.arange(0.5, 30.1, 0.5), 40, height=0.9)
+        self.beat = held + sum(curve(at, 40, height=height) for height, at in peaks.items())
+        bpms = np.where(np.arange(250) < 190, 120, bpm)
+        nearest = np.abs(np.log(TEMPO_BPMS / bpms[:, None])).argmin(axis=1)
+        self.tempo = np.eye(len(TEMPO_BPMS) + 1, dtype=np.float32)[nearest]
+
+    def infer(self):
+        return Activations(50, self.beat[: 8 * self.steps], tempo=self.tempo[: self.steps])
+
+    def has_new_song(self, bpm):
+        return self.steps < 214  # As a last chord can seem to be.
+
+    def forget_song(self):
+        self.beat[: 30 * 50 + 10] = 0
+
+
+def clock_after_a_click(bpm, peaks):
+    """The beats from 25 s on, less the nearest beat at 120 BPM."""
+    follower, beats = Follower(Model(), Limits(), 0.1), []
+    follower.history = history = ScriptedHistory(bpm, peaks)
+    for history.steps in range(20, 250, 2):
+        follower.update(history.steps * 0.16)
+        beats += follower.announce(history.steps * 0.16 + 0.25)
+    return (times(beats)[times(beats) > 25] + 0.25) % 0.5 - 0.25
+
+
+def test_a_held_click_is_moved_by_a_clear_pulse_but_not_by_a_faint_one():
+    other = np.arange(30.6, 40, 60 / 113)
+    assert np.abs(clock_after_a_click(113, {0.15: other})).max() < 0.01
+    assert np.abs(clock_after_a_click(113, {0.9: other})).max() > 0.1
+
+
+@pytest.mark.parametrize(("held_seconds", "phase"), [(5, 0.25), (20, 0)])
+def test_slightly_stronger_off_beats_win_only_before_a_song_has_held(held_seconds, phase):
+    beats = np.arange(30.5, 40, 0.5)
+    history = ScriptedHistory(120, {0.7: beats, 0.8: beats - 0.25})
+    history.steps, history.beat[: 30 * 50 + 5] = 250, 0
+    pulse = Pulse(Limits(), DecoderSettings())
+    pulse.beats, pulse._strengths = beats, np.ones(len(beats))
+    for _ in range(held_seconds):
+        pulse.vote_on_level(Grid(0, 0.5), 1)
+    pulse.decode(Evidence(history.infer()), 0, None)
+    assert abs((pulse.beats[-3] - phase + 0.25) % 0.5 - 0.25) < 0.02

@@ -21,9 +21,10 @@ _NUMBERING_SECONDS = 1.2
 _PRESENT = 0.3
 _SECONDS_TO_START = 0.9
 """Of certain music. Doubtful music takes longer, and speech only flickers over `_PRESENT`."""
-_CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.5, 0.77
+_CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.6, 0.77
 _HELD_BARS, _HELD_EXTRA_SECONDS = 2, 0.5  # The seconds are to notice that the music is back.
 _WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon that fades.
+_FAINT = 0.7  # Of the best clarity. Fainter beats do not move a clock that has held a click.
 _STEADY_CORRECTION = 0.003  # Of a period: the most that a locked clock corrects in a beat.
 _LOCKED_BEATS = 0.08  # A larger error is no longer paid off slowly.
 _SAME_GAP = 0.33  # In the log of the time between two taps.
@@ -69,6 +70,7 @@ class Follower:
         self._last_beat = -math.inf
         self._stop_time = self._next_numbering = self._tapped_until = 0.0
         self._music_seconds = self._confidence = self._best_clarity = 0.0
+        self._is_on_click = False
         self._taps: list[float] = []
 
     def is_due(self, now: float, next_chance: float) -> bool:
@@ -96,7 +98,8 @@ class Follower:
         self._music_seconds = min(max(self._music_seconds + gain, 0), _SECONDS_TO_START)
         if presence and (self._grid or self._music_seconds >= _SECONDS_TO_START):
             self._confidence, self._stop_time = clarity, math.inf
-            self._follow(evidence, tapped)
+            if not (self._is_on_click and clarity < _FAINT * self._best_clarity):
+                self._follow(evidence, tapped)
         elif self._grid:
             self._run_on(self._grid, seconds)
         self._pulse.vote_on_level(self._grid, seconds)
@@ -153,6 +156,7 @@ class Follower:
         grid, start = self._pulse.fit(), self.history.start
         grid = self._as_tapped(grid, tapped) if tapped else self._within_range(grid)
         self._move(grid)
+        self._is_on_click = bool(self._pulse.click) and self._pulse.has_held
         if self._now >= self._next_numbering:
             self._next_numbering = self._now + _NUMBERING_SECONDS
             is_even, end = bool(tapped or self._pulse.click), start + evidence.seconds
@@ -180,6 +184,7 @@ class Follower:
     def _move(self, grid: Grid) -> None:
         """Where the pulse jumps, its bars are numbered afresh."""
         old, self._grid, beat = self._grid, grid, grid.nearest(self._now)
+        self._is_on_click = False
         is_near = old and abs(old.nearest(beat) - beat) < grid.period / 4
         if not (old and is_near and abs(old.period / grid.period - 1) < 2 * SAME_TEMPO):
             self._next_numbering = 0.0
@@ -190,6 +195,7 @@ class Follower:
         self._stop_time = min(self._stop_time, self._now + held_seconds)
         if self._now > self._stop_time:
             self._grid, self._numbering, self._last_beat = None, Numbering(), -math.inf
+            self._is_on_click = False
             self._forget_song()
 
     def _forget_song(self) -> None:

@@ -17,7 +17,8 @@ from musicality.rhythm.grids import Grid, fit_grid
 _DECODED_STEPS, _TEMPO_STEPS = 100, 16  # 16 s and 2.5 s.
 _TEMPO_RANGE = 1.35  # Either way. It is under half an octave, so that the beats keep one level.
 _LEVEL_SECONDS = 12.0, 60.0  # From when a song's level is held, and for how long without it.
-_LOYALTY = 0.05  # The share of its activation that an off-beat loses: enough to break a tie.
+_LOYALTY, _LOYALTY_OF_HELD = 0.05, 0.25
+"""The share of its activation that an off-beat loses: enough to break a tie, and then more."""
 _RECENT_BEATS, _CLICK_BEATS, _KEPT_BEATS = 8, 16, 192
 _FADING = 0.7  # A played beat's weight in the tempo, against that of the next.
 _CLARITY_SECONDS = 2.0  # How soon a beat stops counting towards the clarity.
@@ -36,6 +37,11 @@ class Pulse:
         """The song's tempo, and for how much longer it has had that tempo than not."""
         self.forget_beats()
 
+    @property
+    def has_held(self) -> bool:
+        """Whether the song has kept one tempo for long enough to be believed."""
+        return self._level_seconds > _LEVEL_SECONDS[0]
+
     def forget_beats(self) -> None:
         self.beats: Floats = np.zeros(0)
         self._strengths: Floats = np.zeros(0)
@@ -48,7 +54,8 @@ class Pulse:
         if len(self.beats):
             times = start + np.arange(len(curve)) / FPS
             places = np.interp(times, self.beats, np.arange(len(self.beats)))
-            curve = curve * (1 - _LOYALTY * np.sin(np.pi * places) ** 2)
+            loyalty = _LOYALTY_OF_HELD if self.has_held else _LOYALTY
+            curve = curve * (1 - loyalty * np.sin(np.pi * places) ** 2)
         steered = Evidence(replace(evidence.activations, beat=curve))
         span = slice(max(0, len(curve) - _DECODED_STEPS * POOLING), len(curve))
         bpms = self._tempo_range(evidence, tapped)
@@ -79,7 +86,7 @@ class Pulse:
 
     def strays_from(self, grid: Grid | None) -> bool:
         """Whether the clock has the tempo that this song has held, and the last beats do not."""
-        if not grid or self._level_seconds < _LEVEL_SECONDS[0] or len(self.beats) < 3:
+        if not grid or not self.has_held or len(self.beats) < 3:
             return False
         recent = 60 / np.diff(self.beats[-3:]).mean()
         return bool(abs(self._level / grid.bpm - 1) < SAME_TEMPO < abs(self._level / recent - 1))
@@ -101,7 +108,7 @@ class Pulse:
         bpms = np.geomspace(low, high, 100)
         means = [tempo[-steps:].mean(axis=0) for steps in (_TEMPO_STEPS, _DECODED_STEPS)]
         recent, song = tempo_scores(np.array(means), bpms)
-        if self._level_seconds > _LEVEL_SECONDS[0]:
+        if self.has_held:
             song += np.ptp(song) * (np.abs(self._level / bpms - 1) < SAME_TEMPO)
         octaves = np.log2(bpms / (tapped.bpm if tapped else bpms[recent.argmax()]))
         is_octave = np.abs(octaves - np.rint(octaves)) < SAME_TEMPO
