@@ -33,6 +33,9 @@ SKETCHES = {
     "machine": 200,
     "odd": 250,
     "shuffle": 150,
+    "compound": 150,
+    "blues": 150,
+    "two-beat": 150,
     "swing": 300,
     "chamber": 200,
     "symphonic": 200,
@@ -95,7 +98,7 @@ def rendered(midi: Path, jobs: list[build.Job], orchestra: Orchestra) -> Iterato
         frames = log_mel(chromagram.passing([samples]))
         sound = register_levels(frames), chromagram.finish(len(frames))
         unknown = np.full(len(played.rhythm.beats), UNKNOWN)
-        yield from readings(random, sound, played.rhythm, unknown, 3, 1)
+        yield from readings(random, sound, played.rhythm, unknown, 3, 8)
 
 
 def save(name: str, examples: Iterable[Reading]) -> None:
@@ -112,10 +115,10 @@ def main(midi: Path, drum_samples: Path, *soundfonts: Path) -> None:
 
     lakh = jobs("lakh")
     sketches = [job for kind, n in SKETCHES.items() for job in build.generated_jobs(kind, n)]
-    save("lakh", outlined(midi, lakh, 3, 1))
-    save("sketches", outlined(midi, sketches[::2], 3, 1))
-    save("pop909", outlined(midi, jobs("pop909"), 3, 0))
-    save("changing", outlined(midi, lakh[::7] + sketches[::12], 4, 0, True))
+    save("lakh", outlined(midi, lakh, 3, 6))
+    save("sketches", outlined(midi, sketches[::2], 3, 6))
+    save("pop909", outlined(midi, jobs("pop909"), 3, 4))
+    save("changing", outlined(midi, lakh[::7] + sketches[::12], 4, 2, True))
     orchestra = Orchestra(soundfonts, drum_samples)
     save("rendered", rendered(midi, lakh[::4] + sketches[1::7], orchestra))
 

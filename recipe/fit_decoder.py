@@ -29,8 +29,9 @@ CLIP_FRAMES = 1496
 SOUND = 0.8  # Beat F and downbeat F of a song that needs no major correction.
 DOUBTED_SHARE = 0.2  # Of songs at the right level. More doubts than that would not be heeded.
 SETTINGS = DecoderSettings()
-FIXED = {"tempo prior": SETTINGS.level.tempo_prior_weight, "loop": 6.0}
-"""The first is a setting, and no validation song is a loop."""
+FIXED = {"tempo prior": SETTINGS.level.tempo_prior_weight, "loop": 6.0, "judged right": 0.86}
+"""The first is a setting, and no validation song is a loop. The beat-level network judges rendered
+songs far better than records, so a fit to them would trust it too much."""
 
 Song = tuple[Evidence, Rhythm]
 
@@ -83,7 +84,7 @@ def fit_level(every: list[Song]) -> None:
                     for c in readings
                 ]
                 choices.append((cues, int(np.argmax(scores))))
-    priors.store(level=fit_choices(choices) | {"loop": FIXED["loop"]})
+    priors.store(level=fit_choices(choices) | {n: FIXED[n] for n in ("judged right", "loop")})
 
 
 def fit_confidence(every: list[Song]) -> None:

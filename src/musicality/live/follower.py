@@ -17,7 +17,6 @@ from musicality.rhythm.grids import Grid
 from musicality.rhythm.tempo import BPM_LIMITS, LONGEST_BEAT, fit_tempo
 
 _WAIT_SECONDS, _LOCKED_WAIT_SECONDS = 0.3, 0.8  # The least between two runs of the network.
-_NUMBERING_SECONDS = 1.2
 _PRESENT = 0.3
 _SECONDS_TO_START = 0.9
 """Of certain music. Doubtful music takes longer, and speech only flickers over `_PRESENT`."""
@@ -68,9 +67,9 @@ class Follower:
         """When the grid was last set. No beat is placed before it."""
         self._numbering = self._announced = Numbering()
         self._last_beat = -math.inf
-        self._stop_time = self._next_numbering = self._tapped_until = 0.0
+        self._stop_time = self._tapped_until = 0.0
         self._music_seconds = self._confidence = self._best_clarity = 0.0
-        self._is_on_click = False
+        self._has_held_click = self._is_marked = False
         self._taps: list[float] = []
 
     def is_due(self, now: float, next_chance: float) -> bool:
@@ -78,7 +77,7 @@ class Follower:
         waited = now - self._now
         if not self._grid:  # A short window is cheap, and the music may be about to start.
             return waited > min(_WAIT_SECONDS, (now - self.history.start) / 30)
-        is_locked = self._pulse.click and self._confidence > _WEAKENED * self._best_clarity
+        is_locked = self._pulse.is_locked and self._confidence > _WEAKENED * self._best_clarity
         least = _LOCKED_WAIT_SECONDS if is_locked else _WAIT_SECONDS
         is_last_chance = self._next_beat(self._grid) - self._lead < next_chance
         return waited > (least if is_last_chance else least + 2 * _WAIT_SECONDS)
@@ -98,7 +97,7 @@ class Follower:
         self._music_seconds = min(max(self._music_seconds + gain, 0), _SECONDS_TO_START)
         if presence and (self._grid or self._music_seconds >= _SECONDS_TO_START):
             self._confidence, self._stop_time = clarity, math.inf
-            if not (self._is_on_click and clarity < _FAINT * self._best_clarity):
+            if not (self._has_held_click and clarity < _FAINT * self._best_clarity):
                 self._follow(evidence, tapped)
         elif self._grid:
             self._run_on(self._grid, seconds)
@@ -138,7 +137,7 @@ class Follower:
     def mark_one(self, time: float) -> None:
         if self._grid:
             self._numbering = Numbering(self._grid.nearest(time), 1, self._meter)
-            self._announced, self._next_numbering = Numbering(), math.inf  # Until the pulse jumps.
+            self._announced, self._is_marked = Numbering(), True
 
     def set_range(self, min_bpm: float, max_bpm: float, now: float) -> None:
         limits = replace(self._pulse.limits, min_bpm=min_bpm, max_bpm=max_bpm)
@@ -156,9 +155,8 @@ class Follower:
         grid, start = self._pulse.fit(), self.history.start
         grid = self._as_tapped(grid, tapped) if tapped else self._within_range(grid)
         self._move(grid)
-        self._is_on_click = bool(self._pulse.click) and self._pulse.has_held
-        if self._now >= self._next_numbering:
-            self._next_numbering = self._now + _NUMBERING_SECONDS
+        self._has_held_click = bool(self._pulse.click) and self._pulse.has_held
+        if not self._is_marked:
             is_even, end = bool(tapped or self._pulse.click), start + evidence.seconds
             times = (grid.between(start, end) if is_even else self._pulse.beats) - start
             beats = Beats(times, np.full(len(times), True), np.full(len(times), is_even))
@@ -182,12 +180,12 @@ class Follower:
         return Grid(grid.nearest(self._now), 60 / bpm)
 
     def _move(self, grid: Grid) -> None:
-        """Where the pulse jumps, its bars are numbered afresh."""
+        """A 1 that the user marked holds until the pulse jumps."""
         old, self._grid, beat = self._grid, grid, grid.nearest(self._now)
-        self._is_on_click = False
+        self._has_held_click = False
         is_near = old and abs(old.nearest(beat) - beat) < grid.period / 4
         if not (old and is_near and abs(old.period / grid.period - 1) < 2 * SAME_TEMPO):
-            self._next_numbering = 0.0
+            self._is_marked = False
 
     def _run_on(self, grid: Grid, seconds: float) -> None:
         self._confidence *= math.exp(-seconds)
@@ -195,7 +193,7 @@ class Follower:
         self._stop_time = min(self._stop_time, self._now + held_seconds)
         if self._now > self._stop_time:
             self._grid, self._numbering, self._last_beat = None, Numbering(), -math.inf
-            self._is_on_click = False
+            self._has_held_click = False
             self._forget_song()
 
     def _forget_song(self) -> None:
@@ -207,6 +205,6 @@ class Follower:
         if self._now - last > 2 * period:
             return grid.nearest(self._now + period / 2)
         error = grid.nearest(last + period) - last - period
-        if self._pulse.click and abs(error) < _LOCKED_BEATS * period:
+        if self._pulse.is_locked and abs(error) < _LOCKED_BEATS * period:
             error = min(max(error, -_STEADY_CORRECTION * period), _STEADY_CORRECTION * period)
         return max(self._now, last + period + error)

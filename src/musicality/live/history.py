@@ -15,9 +15,8 @@ from musicality.network.model import Model
 
 STEP_SECONDS = POOLING / FPS
 """Sound is taken in steps, each of which makes one row of every array in the history."""
-HISTORY_SECONDS = 30
 
-_HISTORY_STEPS = round(HISTORY_SECONDS / STEP_SECONDS)
+_HISTORY_STEPS = 188  # 30 s.
 _WINDOW_STEPS = 75  # 12 s, for the network.
 _EDGE_STEPS = 6  # The network is less sure this near to the ends of its window.
 _NEW_SONG_STEPS = 13  # How much of a new song has been heard when it is noticed.

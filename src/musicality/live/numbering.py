@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from musicality.live.history import HISTORY_SECONDS
 from musicality.postprocess.bars import find_bars
 from musicality.postprocess.counts import find_counts
 from musicality.postprocess.evidence import Evidence
@@ -25,9 +24,6 @@ class Numbering:
         self, evidence: Evidence, beats: Beats, meters: Sequence[int], settings: DecoderSettings
     ) -> "Numbering":
         """Number these beats, of which the last is at `time`, afresh."""
-        # Counts are favoured from the first bar, so once the song's own is gone, one of ours opens.
-        if self.meter and evidence.seconds > HISTORY_SECONDS - 1:
-            beats = beats[(len(beats.times) - self.count) % int(count_length(self.meter)) :]
         if len(beats.times) < 2:
             return self
         bars = find_bars(evidence, beats, meters, settings.bars)

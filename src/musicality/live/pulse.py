@@ -17,8 +17,9 @@ from musicality.rhythm.grids import Grid, fit_grid
 _DECODED_STEPS, _TEMPO_STEPS = 100, 16  # 16 s and 2.5 s.
 _TEMPO_RANGE = 1.35  # Either way. It is under half an octave, so that the beats keep one level.
 _LEVEL_SECONDS = 12.0, 60.0  # From when a song's level is held, and for how long without it.
-_LOYALTY, _LOYALTY_OF_HELD = 0.05, 0.25
-"""The share of its activation that an off-beat loses: enough to break a tie, and then more."""
+_LOYALTY, _LOYALTY_ONCE_HELD = 0.05, 0.25
+"""The share of its activation that an off-beat loses: enough to break a tie, and more once the
+song's tempo has held."""
 _RECENT_BEATS, _CLICK_BEATS, _KEPT_BEATS = 8, 16, 192
 _FADING = 0.7  # A played beat's weight in the tempo, against that of the next.
 _CLARITY_SECONDS = 2.0  # How soon a beat stops counting towards the clarity.
@@ -26,6 +27,9 @@ _NEAR_SECONDS = 0.08  # How far players stray from their click.
 _MOST_MISSES = 2.5  # Clear beats, of the recent ones.
 _CLICK_CREDIT = (0, 36), (-4, 5)
 """Seconds for which a click has held, and the log odds that this adds in its favour."""
+_CLICK_SLACK = (10, 60), (0.01, 0.06)
+"""The same, and the seconds by which beats may then lead or lag it before the clock follows them.
+A band can pass for a click for a while."""
 
 
 class Pulse:
@@ -47,6 +51,8 @@ class Pulse:
         self._strengths: Floats = np.zeros(0)
         self.click: Grid | None = None
         self._click_start = 0.0
+        self.is_locked = False
+        """Whether `fit` last gave the click itself."""
 
     def decode(self, evidence: Evidence, start: float, tapped: Grid | None) -> float:
         """Find the latest beats, in evidence that begins at `start`. Returns how clear they are."""
@@ -54,7 +60,7 @@ class Pulse:
         if len(self.beats):
             times = start + np.arange(len(curve)) / FPS
             places = np.interp(times, self.beats, np.arange(len(self.beats)))
-            loyalty = _LOYALTY_OF_HELD if self.has_held else _LOYALTY
+            loyalty = _LOYALTY_ONCE_HELD if self.has_held else _LOYALTY
             curve = curve * (1 - loyalty * np.sin(np.pi * places) ** 2)
         steered = Evidence(replace(evidence.activations, beat=curve))
         span = slice(max(0, len(curve) - _DECODED_STEPS * POOLING), len(curve))
@@ -71,7 +77,22 @@ class Pulse:
         return math.sqrt(np.average(evidence.beat(recent) * agreement, weights=weights))
 
     def fit(self) -> Grid:
-        """The song's click, or else a line through its last few beats."""
+        """The song's click while the last few beats keep to it, or else a line through them."""
+        self._update_click()
+        places = np.arange(-len(self.beats), 0)[-_RECENT_BEATS:]
+        beats, weights = self.beats[places], _FADING**-places * (self._strengths[places] + 0.01)
+        if click := self.click:
+            errors = ((2 * click.places(beats) + 0.5) % 1 - 0.5) * click.period / 2
+            allowed = np.interp(beats[-1] - self._click_start, *_CLICK_SLACK)
+            self.is_locked = bool(abs(np.average(errors, weights=weights)) < allowed)
+            if self.is_locked:
+                return click
+            # The click still says which are beats and which are off-beats.
+            beats = click.nearest(beats[-1]) + (places + 1) * click.period + errors
+        self.is_locked = False
+        return fit_grid(places.astype(np.float64), beats, weights)
+
+    def _update_click(self) -> None:
         beats, strengths = self.beats, self._strengths
         if not self.click:
             searched = slice(-3 * _CLICK_BEATS, None)
@@ -80,9 +101,6 @@ class Pulse:
                 self.click, self._click_start = last.grid, beats[searched][last.first]
         since = beats >= self._click_start
         self.click = self.click and refit_click(self.click, beats[since], strengths[since])
-        places = np.arange(-len(beats), 0)[-_RECENT_BEATS:]
-        weights = _FADING**-places * (strengths[places] + 0.01)
-        return self.click or fit_grid(places.astype(np.float64), beats[places], weights)
 
     def strays_from(self, grid: Grid | None) -> bool:
         """Whether the clock has the tempo that this song has held, and the last beats do not."""

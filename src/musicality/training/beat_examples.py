@@ -18,7 +18,8 @@ from musicality.errors import MusicalityError
 from musicality.files import updating
 from musicality.network.beat_features import BLOCK_BEATS, FEATURE_COUNT, describe
 from musicality.network.beat_network import CHANNELS, LEVELS
-from musicality.network.features import register_levels
+from musicality.network.chroma import CHROMA_POOLING
+from musicality.network.features import FPS, register_levels
 from musicality.network.targets import bar_classes
 from musicality.rhythm import Rhythm
 from musicality.rhythm.record import with_beats
@@ -29,10 +30,12 @@ from musicality.training.examples import Example
 UNKNOWN = -1
 
 _MISREAD = 0.45  # Near a half, so that the output weighs a reading against its rivals.
-_FEWEST_BEATS = 16
-_CLIP_BEATS, _SONG_BEATS = 64, 192
+_FEWEST_BEATS, _FEWEST_CLIP_BEATS = 16, 8
+_CLIP_SECONDS = 4, 34  # Live tracking must number a song from its first few seconds.
+_ROW_BEATS = {24: (0, 32), 64: (24, np.inf), 192: (128, np.inf)}
+"""The lengths of a batch's rows, each with the lengths of the readings that it is cut from."""
 _BEATS_PER_CLIP = 384  # A batch has so many beats for each clip of `batch_size`.
-_FEWEST_LONG_READINGS = 30
+_FEWEST_READINGS = 30
 
 Random = np.random.Generator
 Reading = tuple[Floats, Ints]
@@ -58,14 +61,18 @@ def readings(
     level = np.full(size, LEVELS.index("right"))
     classes = np.stack([bar_classes(rhythm.positions), level, first_bar, opens_section], axis=1)
     for number in range(whole + clips):
-        length = BLOCK_BEATS if number < whole else max(12, int(random.uniform(12, 34) * bpm / 60))
+        seconds = np.exp(random.uniform(*np.log(_CLIP_SECONDS)))
+        length = BLOCK_BEATS if number < whole else max(_FEWEST_CLIP_BEATS, int(seconds * bpm / 60))
         first = random.integers(max(size - length, min(8, size // 8)) + 1)
         kept = slice(first, first + length)
         beats, known = rhythm.beats[kept], classes[kept]
-        if len(beats) >= _FEWEST_BEATS and random.random() < _MISREAD:
+        if random.random() < _MISREAD:
             beats, known = _misread(random, with_beats(rhythm, kept))
         beats = np.sort(beats + random.normal(0, 0.008) + random.normal(0, 0.004, len(beats)))
-        yield describe(*sound, np.maximum(beats, np.arange(len(beats)) * 1e-3))[0], known
+        # A clip or a stream stops within its last beat.
+        end = int((beats[-1] + random.random() * 60 / bpm) * FPS) + 1
+        heard = sound[0][:end], sound[1][: end // CHROMA_POOLING + 1]
+        yield describe(*heard, np.maximum(beats, np.arange(len(beats)) * 1e-3))[0], known
 
 
 def _misread(random: Random, rhythm: Rhythm) -> tuple[Floats, Ints]:
@@ -146,12 +153,16 @@ class Shard:
         )
 
     @cached_property
-    def long_readings(self) -> Ints:
-        return np.flatnonzero(self.lengths > 2 * _CLIP_BEATS)
+    def readings_for(self) -> dict[int, Ints]:
+        """The readings that suit each length of row."""
+        return {
+            size: np.flatnonzero((self.lengths > low) & (self.lengths <= high))
+            for size, (low, high) in _ROW_BEATS.items()
+        }
 
     def draw(self, random: Random, size: int) -> slice:
         """The rows of up to `size` beats of one reading."""
-        number = random.choice(self.long_readings if size == _SONG_BEATS else len(self.lengths))
+        number = random.choice(self.readings_for[size])
         room = max(0, self.lengths[number] - size)
         first = self.lengths[:number].sum() + np.clip(random.integers(-30, room + 30), 0, room)
         return slice(first, first + min(size, self.lengths[number]))
@@ -164,25 +175,33 @@ def shard_of_songs(examples: Sequence[Example], config: Config) -> Shard:
 
     def of_song(example: Example) -> Iterator[Reading]:
         sound = register_levels(example.features().astype(np.float32)), example.chroma()
-        return readings(random, sound, example.rhythm, _opens_section(example.rhythm), count, count)
+        opens_section = _opens_section(example.rhythm)
+        return readings(random, sound, example.rhythm, opens_section, count, 3 * count)
 
     shard = Shard.of(reading for example in examples for reading in of_song(example))
     return replace(shard, share=sum(config.folders.values()))
 
 
 class BeatBatches(Dataset[dict[str, Tensor]]):
-    """Clips and long segments take turns, since both will be tracked."""
+    """Openings, clips and long segments take turns, since all will be tracked."""
 
     def __init__(self, shards: Sequence[Shard], config: Config) -> None:
-        self._shards, self._config = [shard for shard in shards if len(shard.lengths)], config
+        self._config = config
+        every = [
+            (size, [shard for shard in shards if len(shard.readings_for[size])])
+            for size in _ROW_BEATS
+        ]
+        counts = [sum(len(shard.readings_for[size]) for shard in own) for size, own in every]
+        # A few readings would be learned by heart if they had a turn of their own.
+        enough = max(1, min(_FEWEST_READINGS, max(counts)))
+        self._turns = [turn for turn, count in zip(every, counts, strict=True) if count >= enough]
 
     def __bool__(self) -> bool:
-        return bool(self._shards)
+        return bool(self._turns)
 
     def __getitem__(self, step: int) -> dict[str, Tensor]:
         random = np.random.default_rng([self._config.seed, step])
-        long = [shard for shard in self._shards if len(shard.long_readings) > _FEWEST_LONG_READINGS]
-        size, shards = (_SONG_BEATS, long) if step % 2 and long else (_CLIP_BEATS, self._shards)
+        size, shards = self._turns[step % len(self._turns)]
         shares = np.array([shard.share or 1 / len(shards) for shard in shards])
         if not any(shard.share for shard in shards):
             shares = np.array([len(shard.features) for shard in shards])
