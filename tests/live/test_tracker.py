@@ -327,6 +327,12 @@ def test_a_held_click_is_moved_by_a_clear_pulse_but_not_by_a_faint_one():
     assert np.abs(clock_after_a_click(113, {0.9: other})).max() > 0.1
 
 
+@pytest.mark.parametrize(("late", "followed"), [(0.015, 0), (0.06, 0.06)])
+def test_the_clock_leaves_a_click_for_beats_that_lag_it_clearly(late, followed):
+    offsets = clock_after_a_click(120, {0.9: np.arange(30.5, 40, 0.5) + late})
+    assert offsets[-8] == pytest.approx(followed, abs=0.012)
+
+
 @pytest.mark.parametrize(("held_seconds", "phase"), [(5, 0.25), (20, 0)])
 def test_slightly_stronger_off_beats_win_only_before_a_song_has_held(held_seconds, phase):
     beats = np.arange(30.5, 40, 0.5)

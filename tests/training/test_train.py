@@ -23,7 +23,7 @@ from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.heads import BAR_CLASSES
 from musicality.network.model import DEFAULT_MODEL, Model, write_model
 from musicality.network.targets import bar_classes
-from musicality.training.beat_examples import UNKNOWN, Shard
+from musicality.training.beat_examples import UNKNOWN, BeatBatches, Shard
 from musicality.training.config import Config, load_config
 from musicality.training.export import rebuild
 from musicality.training.lightning_module import Training
@@ -157,6 +157,16 @@ def test_the_beat_level_network_learns_alone_from_a_file_of_readings(tmp_path, w
     logits = weights[0].beats(torch.from_numpy(features)[None])[0, :, : len(BAR_CLASSES)]
     assert logits.argmax(1)[4:-4].tolist() == classes[4:-4, 0].tolist()
     torch.testing.assert_close(weights[0].frames.state_dict(), rebuild(Model()).state_dict())
+
+
+@pytest.mark.parametrize(
+    ("lengths", "turns"),
+    [([10] * 30 + [300] * 30, [24, 64, 192]), ([40] * 30 + [10, 300], [64] * 3), ([10], [24] * 3)],
+)
+def test_each_length_of_reading_has_a_turn_if_there_are_enough(lengths, turns):
+    shard = Shard.of((np.ones((n, FEATURE_COUNT)), np.zeros((n, 4))) for n in lengths)
+    batches = BeatBatches([shard], Config(batch_size=1))
+    assert [batches[step]["present"].shape[1] for step in range(3)] == turns
 
 
 @pytest.mark.parametrize("content", [{}, {"features": [[0]], "classes": [[0]], "lengths": [1]}])
