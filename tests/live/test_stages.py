@@ -14,6 +14,7 @@ from musicality.network.heads import POOLING, TEMPO_BPMS
 from musicality.network.model import Model
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.rhythm.counts import counts_fit_bars
 from musicality.rhythm.grids import Grid
 
 STEP = round(STEP_SECONDS * RATE)
@@ -84,3 +85,14 @@ def test_counts_run_on_and_jump_only_at_a_bar_line():
     assert Numbering(0, 2, 4).after(Numbering(0, 5, 4)).count == 6
     assert Numbering(0, 5, 4).after(Numbering(0, 8, 4)).count == 5
     assert Numbering(0, 6, 4).after(Numbering(0, 4, 3)) == Numbering(0, 5, 3)
+
+
+def test_announced_counts_fit_their_bars_however_the_meter_changes():
+    random, announced = np.random.default_rng(0), [Numbering()]
+    for meter in random.choice([3, 4], 300).tolist():
+        announced.append(
+            Numbering(0, int(random.integers(2 * meter)) + 1, meter).after(announced[-1])
+        )
+    counts, positions = np.array([(each.count, each.position) for each in announced]).T
+    assert counts_fit_bars(counts, positions)
+    assert np.mean(counts > 0) > 0.9

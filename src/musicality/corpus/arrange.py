@@ -194,17 +194,21 @@ def _recast(random: Random, score: Score, style: Style) -> list[Part]:
         notes["pitch"] = np.clip(notes["pitch"] + shift, 21, 108)
         if part.melody and random.random() < 0.7:
             program = RAP if random.random() < 0.15 and not style.orchestral else VOICE
-        elif program in (VOICE, RAP):
-            recast.append(replace(part, notes=notes))
-            continue
-        elif heavy and program not in BASSES:
-            program = int(random.choice([29, 30]))
-        elif program < 112 and random.random() < 0.35:
-            program = program // 8 * 8 + int(random.integers(8))
-        elif program not in BASSES and random.random() < 0.12:
-            program = int(random.integers(96))
+        elif program not in (VOICE, RAP):
+            program = _other_program(random, program, heavy)
         recast.append(replace(part, program=program, notes=notes))
     return recast
+
+
+def _other_program(random: Random, program: int, heavy: bool) -> int:
+    """A distorted guitar, another instrument of the family, any instrument, or the same."""
+    if heavy and program not in BASSES:
+        return int(random.choice([29, 30]))
+    if program < 112 and random.random() < 0.35:
+        return program // 8 * 8 + int(random.integers(8))
+    if program not in BASSES and random.random() < 0.12:
+        return int(random.integers(96))
+    return program
 
 
 def _whole_bars(score: Score) -> np.ndarray:

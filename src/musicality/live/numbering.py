@@ -44,5 +44,8 @@ class Numbering:
 
     def after(self, last: "Numbering") -> "Numbering":
         """As it is announced after the last beat's: a dancer's count jumps only at a bar line."""
-        is_same_bar = last.position + 1 == self.position <= last.meter
-        return Numbering(self.time, last.count + 1, last.meter) if is_same_bar else self
+        if not last.meter or self.position != last.position + 1:
+            return self
+        if self.position > last.meter:  # The bar proved longer, and no count fits both meters.
+            return Numbering(self.time)
+        return Numbering(self.time, last.count + 1, last.meter)
