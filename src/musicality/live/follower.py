@@ -23,7 +23,7 @@ _SECONDS_TO_START = 0.9
 _CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.6, 0.77
 _HELD_BARS, _HELD_EXTRA_SECONDS = 2, 0.5  # The seconds are to notice that the music is back.
 _WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon that fades.
-_FAINT = 0.7  # Of the best clarity. Fainter beats do not move a clock that has held a click.
+_FAINT = 0.7  # Of the best clarity. Fainter beats do not move a clock that has settled.
 _STEADY_CORRECTION = 0.003  # Of a period: the most that a locked clock corrects in a beat.
 _LOCKED_BEATS = 0.08  # A larger error is no longer paid off slowly.
 _SAME_GAP = 0.33  # In the log of the time between two taps.
@@ -69,7 +69,10 @@ class Follower:
         self._last_beat = -math.inf
         self._stop_time = self._tapped_until = 0.0
         self._music_seconds = self._confidence = self._best_clarity = 0.0
-        self._has_held_click = self._is_marked = False
+        self._is_settled = False
+        """Whether the grid was set while the song had both a click and a held level."""
+        self._is_marked = False
+        """Whether the user has said which beat is the 1."""
         self._taps: list[float] = []
 
     def is_due(self, now: float, next_chance: float) -> bool:
@@ -97,7 +100,7 @@ class Follower:
         self._music_seconds = min(max(self._music_seconds + gain, 0), _SECONDS_TO_START)
         if presence and (self._grid or self._music_seconds >= _SECONDS_TO_START):
             self._confidence, self._stop_time = clarity, math.inf
-            if not (self._has_held_click and clarity < _FAINT * self._best_clarity):
+            if not (self._is_settled and clarity < _FAINT * self._best_clarity):
                 self._follow(evidence, tapped)
         elif self._grid:
             self._run_on(self._grid, seconds)
@@ -155,7 +158,7 @@ class Follower:
         grid, start = self._pulse.fit(), self.history.start
         grid = self._as_tapped(grid, tapped) if tapped else self._within_range(grid)
         self._move(grid)
-        self._has_held_click = bool(self._pulse.click) and self._pulse.has_held
+        self._is_settled = bool(self._pulse.click) and self._pulse.has_held
         if not self._is_marked:
             is_even, end = bool(tapped or self._pulse.click), start + evidence.seconds
             times = (grid.between(start, end) if is_even else self._pulse.beats) - start
@@ -182,7 +185,7 @@ class Follower:
     def _move(self, grid: Grid) -> None:
         """A 1 that the user marked holds until the pulse jumps."""
         old, self._grid, beat = self._grid, grid, grid.nearest(self._now)
-        self._has_held_click = False
+        self._is_settled = False
         is_near = old and abs(old.nearest(beat) - beat) < grid.period / 4
         if not (old and is_near and abs(old.period / grid.period - 1) < 2 * SAME_TEMPO):
             self._is_marked = False
@@ -193,7 +196,7 @@ class Follower:
         self._stop_time = min(self._stop_time, self._now + held_seconds)
         if self._now > self._stop_time:
             self._grid, self._numbering, self._last_beat = None, Numbering(), -math.inf
-            self._has_held_click = False
+            self._is_settled = False
             self._forget_song()
 
     def _forget_song(self) -> None:

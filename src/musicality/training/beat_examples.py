@@ -109,7 +109,7 @@ def _opens_section(rhythm: Rhythm) -> Ints:
 
 @dataclass(frozen=True, eq=False)
 class Shard:
-    """Readings laid end to end, and their share of a batch. A share of 0 means by size."""
+    """Readings laid end to end, and their share of a batch. If all are 0, size decides."""
 
     features: Floats
     classes: Ints
@@ -161,7 +161,7 @@ class Shard:
         }
 
     def draw(self, random: Random, size: int) -> slice:
-        """The rows of up to `size` beats of one reading."""
+        """Where up to `size` beats of one reading lie."""
         number = random.choice(self.readings_for[size])
         room = max(0, self.lengths[number] - size)
         first = self.lengths[:number].sum() + np.clip(random.integers(-30, room + 30), 0, room)
@@ -183,7 +183,7 @@ def shard_of_songs(examples: Sequence[Example], config: Config) -> Shard:
 
 
 class BeatBatches(Dataset[dict[str, Tensor]]):
-    """Openings, clips and long segments take turns, since all will be tracked."""
+    """Short, middling and long rows take turns, since all will be tracked."""
 
     def __init__(self, shards: Sequence[Shard], config: Config) -> None:
         self._config = config
