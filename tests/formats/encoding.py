@@ -3,6 +3,8 @@
 import av
 import numpy as np
 
+from musicality.audio import open_container
+
 CODECS = {
     ".mp3": "libmp3lame",
     ".flac": "flac",
@@ -34,7 +36,7 @@ def encode(path, rate=44100, layout="stereo", options=None, fps=None, tags=None)
 
 
 def packets(path):
-    with av.open(path, metadata_errors="ignore") as container:
+    with open_container(path) as container:
         return [(packet.pts, bytes(packet)) for packet in container.demux(audio=0)]
 
 

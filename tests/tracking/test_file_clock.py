@@ -45,7 +45,7 @@ def record(
             kind = {".webm": "libvpx", ".ts": "mpeg2video"}.get(path.suffix, "mpeg4")
             video = container.add_stream(kind, 25, width=32, height=32)
         audio = container.add_stream(codec, rate, layout=layout)
-        audio.options = {"strict": "experimental", **options}
+        audio.codec_context.options = {"strict": "experimental", **options}
         if picture is not None:
             for index in range(25):
                 black = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")

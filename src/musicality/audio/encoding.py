@@ -51,10 +51,10 @@ def write_audio(
                 nearest = 44_100 if rate % 48_000 else 48_000
                 added = container.add_stream(codec, rate if rate in supported else nearest)
                 stream = cast(av.AudioStream, added)
-                stream.layout = frame.layout
-                stream.bit_rate = 192_000
+                stream.codec_context.layout = frame.layout
+                stream.codec_context.bit_rate = 192_000
                 if codec == "flac" and bits > 16:
-                    stream.format = av.AudioFormat("s32")
+                    stream.codec_context.format = av.AudioFormat("s32")
             container.mux(stream.encode(frame))
         if stream is None:
             raise InvalidValueError(f"{path}: there is no audio to write")

@@ -31,6 +31,10 @@ _READ_BYTES = 1 << 20
 _INDIRECT = frozenset("concat dash hls image2 imf mlv rtp rtsp sap sdp vobsub".split())
 _PLAYLISTS = {".ffconcat": "concat", ".m3u8": "hls", ".mpd": "dash"}
 _MP4_BOXES = (b"ftyp", b"mdat", b"wide", b"free")
+# PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless it is told this.
+_TAG_ERRORS: dict[str, Any] = (
+    {"metadata_errors": "surrogateescape"} if av.__version__.startswith("18.") else {}
+)
 
 
 def is_audio_file(value: object) -> TypeGuard[AudioFile]:
@@ -147,7 +151,7 @@ def _open(target: "Path | _Reader", name: str, options: Mapping[str, str]) -> In
     }
     opened: Any = f"file:{target}" if is_path else target
     try:
-        return av.open(opened, "r", options={**allowed, **options}, metadata_errors="ignore")
+        return av.open(opened, "r", options={**allowed, **options}, **_TAG_ERRORS)
     except PermissionError as error:
         raise MusicalityError(f"{name}: {error.strerror}") from error
     except av.FFmpegError as error:

@@ -61,7 +61,7 @@ def read_header(audio: Path) -> tuple[dict[str, str], float]:
             # Ogg keeps the song's tags on the stream. Elsewhere a stream's title is "Stereo", say.
             streams = container.streams.audio[:1] if container.format.name == "ogg" else ()
             sources = [*(stream.metadata for stream in streams), container.metadata]
-            tags = {key.lower(): value for source in sources for key, value in source.items()}
+            tags = {key.lower(): as_text(text) for each in sources for key, text in each.items()}
         return tags, length_of(audio)
     except MusicalityError:
         return {}, 0.0

@@ -85,7 +85,7 @@ def find_counts(
     transitions = np.full((len(bars), _STATES, _STATES), -np.inf)
     transitions[:, gone_by, np.append(gone_by[1:], _STATES - 4)] = 0
     early = (gone_by + 1) % np.roll(cycles, 1)[:, None] > 0
-    restart = settings.restart_cost * (1 - 0.9 * entries + np.append(0, entries[:-1]))
+    restart = settings.restart_cost * (1 - 0.9 * entries + np.pad(entries[:-1], (1, 0)))
     transitions[:, :, 0] = -_LENGTH_COSTS - early * restart[:, None]
     transitions[: first_whole_bar + 1, :, 0] = 0
     # No count can run on past a bar that ends early, or into another meter.

@@ -4,7 +4,6 @@ from fractions import Fraction
 from xml.etree import ElementTree
 
 import numpy as np
-import opentimelineio as otio
 import pytest
 from click.testing import CliRunner
 from formats.encoding import encode
@@ -19,6 +18,10 @@ LONG = in_four([3.07] * 240)
 RATES = {"24": 24, "25": 25, "23.976": 24 / 1.001, "29.97": 30 / 1.001, "29.97df": 30 / 1.001}
 
 
+def otio():
+    return pytest.importorskip("opentimelineio", reason="it has no wheel for Python 3.14")
+
+
 def text_of(rhythm, format, **options):
     return format_rhythm(rhythm, format, **options).decode()
 
@@ -29,7 +32,7 @@ def rows(rhythm, **options):
 
 def markers_in(rhythm, format, **options):
     adapter = {"premiere": "fcp_xml", "final-cut": "fcpx_xml"}[format]
-    read = otio.adapters.read_from_string(text_of(rhythm, format, **options), adapter)
+    read = otio().adapters.read_from_string(text_of(rhythm, format, **options), adapter)
     if format == "premiere":
         return read.tracks.markers
     return next(iter(read.find_clips())).markers
@@ -59,7 +62,7 @@ def test_an_edl_has_each_bar_on_its_nearest_frame(fps):
     text = text_of(LONG, "edl", fps=fps, title="x")
     # OpenTimelineIO counts non-drop timecode at the whole rate.
     rate = 30000 / 1001 if "df" in fps else round(RATES[fps])
-    clips = otio.adapters.read_from_string(text, "cmx_3600", rate=rate).find_clips()
+    clips = otio().adapters.read_from_string(text, "cmx_3600", rate=rate).find_clips()
     hour = 107_892 if "df" in fps else 3600 * rate
     frames = [round(clip.source_range.start_time.value) - hour for clip in clips]
     assert frames == np.round(LONG.downbeats * RATES[fps]).tolist()
@@ -97,7 +100,7 @@ def test_drop_frame_timecode_is_opentimelineios(fps):
         *range(17970, 17990),
         *range(0, 10**6, 997),
     ]:
-        time = otio.opentime.RationalTime(frame, float(rate.fps))
+        time = otio().opentime.RationalTime(frame, float(rate.fps))
         assert rate.timecode(frame) == time.to_timecode(time.rate, True)
         assert rate.frame_of(rate.timecode(frame)) == frame
 

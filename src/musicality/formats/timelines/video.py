@@ -103,15 +103,17 @@ def _picture(path: Path | None) -> Picture | None:
 
 def _shown_size(container: InputContainer, stream: av.VideoStream) -> tuple[int, int]:
     """A phone stores an upright picture on its side, with a note of how to turn it."""
+    width, height = stream.codec_context.width, stream.codec_context.height
     with suppress(av.FFmpegError):
         if (frame := next(container.decode(stream), None)) and round(frame.rotation / 90) % 2:
-            return stream.height, stream.width
-    return stream.width, stream.height
+            return height, width
+    return width, height
 
 
 def _fps(stream: av.VideoStream) -> Fraction | None:
     """A phone's frames come unevenly, so their average is only the second choice."""
-    return stream.guessed_rate or stream.average_rate
+    rate = stream.guessed_rate or stream.average_rate
+    return Fraction(rate.numerator, rate.denominator) if rate else None
 
 
 def write_edl(rhythm: Rhythm, options: TimelineOptions) -> bytes:
