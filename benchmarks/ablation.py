@@ -14,7 +14,7 @@ import numpy as np
 
 from musicality import Activations, read_beats
 from musicality.metrics.f_measure import beat_f_measure
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 

@@ -22,7 +22,7 @@ from musicality.audio import SAMPLE_RATE, read_mono
 from musicality.datasets import open_dataset
 from musicality.evaluation.scores import score_track
 from musicality.evaluation.section_scores import SECTION_METRICS
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 

@@ -23,8 +23,8 @@ import numpy as np
 import musicality
 from musicality.audio import read_mono, write_audio
 from musicality.demo import groove
+from musicality.model_file import Model
 from musicality.network.beat_network import BeatNetwork
-from musicality.network.model import Model
 from musicality.postprocess import decoder
 
 RATE = 44_100

@@ -16,7 +16,7 @@ from scipy.special import logsumexp, softmax
 
 from musicality import Activations, Hints, Rhythm
 from musicality.metrics.f_measure import beat_f_measure
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess import level, priors
 from musicality.postprocess.confidence import confidence_cues
 from musicality.postprocess.decoder import find_passages

@@ -1,7 +1,10 @@
 """Beats, bar positions, dancers' counts and tempo of recorded music."""
 
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
+
+from musicality import host
 
 if TYPE_CHECKING:
     from musicality.errors import (
@@ -56,6 +59,17 @@ _HOMES = {
     "read_beats": "formats",
     "track": "tracker",
 }
+
+
+def _call(module: str, name: str, /, *arguments: Any, **options: Any) -> Any:
+    return getattr(import_module(f"musicality.{module}"), name)(*arguments, **options)
+
+
+host.services.update(
+    replacing=partial(_call, "files", "replacing"),
+    plot=partial(_call, "formats.media.notebook", "plot"),
+    play=partial(_call, "formats.media.notebook", "play"),
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -21,8 +21,7 @@ from pathlib import Path
 from platformdirs import user_state_path
 
 from musicality.errors import MusicalityError, ProtectedFileError
-
-StrPath = str | os.PathLike[str]
+from musicality.host import StrPath as StrPath
 
 RESULT = "result"
 """The usual kind of file. One kind never replaces another, so no export replaces a recording."""

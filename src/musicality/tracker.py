@@ -14,8 +14,8 @@ from numpy.typing import ArrayLike
 from musicality.audio import AudioFile, Block, decode_file, is_audio_file, split_samples, to_mono
 from musicality.errors import CancelledError, InvalidValueError
 from musicality.files import StrPath
+from musicality.model_file import Model
 from musicality.network.activations import Activations
-from musicality.network.model import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm import Hints, Rhythm

@@ -20,9 +20,9 @@ from musicality.evaluation.sources import ACTIVATION_SUFFIXES, list_by_suffix, p
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.metrics.frame_accuracy import FrameCounts, frame_counts, peak_f
 from musicality.metrics.matching import TOLERANCE
+from musicality.model_file import Model
 from musicality.network.activations import VERSION, Activations
 from musicality.network.beat_network import BeatNetwork
-from musicality.network.model import Model
 from musicality.network.targets import SIGMA_FRAMES, make_targets
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings

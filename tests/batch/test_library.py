@@ -9,7 +9,7 @@ import pytest
 from musicality import Hints, MusicalityError, read_beats
 from musicality.batch import track_library
 from musicality.batch.inputs import assign_stems, find_inputs
-from musicality.network.model import DEFAULT_MODEL, Model
+from musicality.model_file import DEFAULT_MODEL, Model
 
 pytestmark = pytest.mark.usefixtures("no_processes")
 
@@ -60,7 +60,7 @@ def test_a_folder_without_audio_and_a_missing_path_fail_alone(songs):
 def test_a_second_run_tracks_nothing_and_gives_the_same_summary(songs, monkeypatch):
     seen = []
     track_library(songs("a.wav", "b.wav"), "out", summary="first.json")
-    monkeypatch.delattr("musicality.network.model.Model.forward")
+    monkeypatch.delattr("musicality.network.graph.Graph.forward")
     stamp = Path("out/a.beats").stat().st_mtime_ns
     track_library("music", "out", summary="second.json", progress=lambda *args: seen.append(args))
     first, second = (

@@ -73,7 +73,7 @@ def test_hints_apply_to_saved_activations_without_the_network(
     expected = musicality.track(song, hints=hints)
     assert expected != musicality.track(song)
     assert track(song, "-o", "out", "--save-activations").exit_code == 0
-    monkeypatch.delattr("musicality.network.model.Model.forward")
+    monkeypatch.delattr("musicality.network.graph.Graph.forward")
     result = json.loads(track(f"out/{song.stem}.npz", "-f", "json", *flags).stdout)
     assert result["beats"] == pytest.approx(expected.beats, abs=1e-3)
     assert result["positions"] == expected.positions.tolist()

@@ -10,9 +10,9 @@ from musicality.corpus.outline import outline
 from musicality.corpus.performance import STYLES, perform
 from musicality.corpus.sketches import SKETCHES
 from musicality.demo import groove
+from musicality.model_file import Model
 from musicality.network.beat_features import BLOCK_BEATS
 from musicality.network.heads import BAR_CLASSES
-from musicality.network.model import Model
 from musicality.rhythm.bars import bar_lengths
 
 

@@ -9,7 +9,7 @@ from musicality.audio import write_audio
 from musicality.demo import groove
 from musicality.evaluation import evaluate
 from musicality.evaluation.scores import score_track
-from musicality.network.model import DEFAULT_MODEL
+from musicality.model_file import DEFAULT_MODEL
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from musicality import LiveTracker, MusicalityError
 from musicality.demo import groove
 from musicality.evaluation import evaluate
 from musicality.live import replay
-from musicality.network.model import DEFAULT_MODEL
+from musicality.model_file import DEFAULT_MODEL
 
 
 def test_evaluate_scores_live_tracking(tmp_path):

@@ -8,10 +8,10 @@ from musicality.demo import groove
 from musicality.live.history import STEP_SECONDS, History
 from musicality.live.numbering import Numbering
 from musicality.live.pulse import Pulse
+from musicality.model_file import Model
 from musicality.network.activations import Activations
 from musicality.network.features import FPS, HOP
 from musicality.network.heads import POOLING, TEMPO_BPMS
-from musicality.network.model import Model
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm.counts import counts_fit_bars

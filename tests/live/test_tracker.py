@@ -14,8 +14,8 @@ from musicality.audio import read_mono
 from musicality.demo import groove, play
 from musicality.live.follower import Follower
 from musicality.live.pulse import Pulse
+from musicality.model_file import Model
 from musicality.network.heads import TEMPO_BPMS
-from musicality.network.model import Model
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.settings import DecoderSettings, Limits
 from musicality.rhythm.grids import Grid

@@ -5,7 +5,7 @@ import pytest
 from synth import curve, rhythm_of
 
 from musicality import Activations
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess import priors
 from musicality.postprocess.bars import Bars, BarSettings, find_bars
 from musicality.postprocess.beats import BeatSettings, find_beats, tempo_curve

@@ -15,7 +15,7 @@ from musicality.batch import track_library
 from musicality.cli import main
 from musicality.datasets import Meta, open_dataset
 from musicality.demo import groove
-from musicality.network.model import Model
+from musicality.model_file import Model
 
 RELEASE = Path(__file__).with_name("e430eba")
 TEMPI = (100, 110, 120)

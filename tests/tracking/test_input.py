@@ -18,7 +18,7 @@ from musicality import CancelledError, MissingFileError, MusicalityError, NotAud
 from musicality.cli import main
 from musicality.demo import groove
 from musicality.errors import collected_warnings
-from musicality.network.model import Model
+from musicality.model_file import Model
 
 
 class Pipe(io.RawIOBase):

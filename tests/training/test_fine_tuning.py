@@ -8,7 +8,7 @@ from musicality import Rhythm, Tracker
 from musicality.cli import main
 from musicality.datasets import open_dataset
 from musicality.demo import groove
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.training.config import Config
 from musicality.training.export import rebuild_beat_level
 from musicality.training.fine_tuning import Report

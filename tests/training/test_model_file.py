@@ -13,8 +13,8 @@ from synth import RATE, encode
 
 from musicality import Hints, MusicalityError, Tracker
 from musicality.demo import groove
+from musicality.model_file import DEFAULT_MODEL, Model, write_model
 from musicality.network.features import SETTINGS, log_mel
-from musicality.network.model import DEFAULT_MODEL, Model, write_model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.examples import cached_features
 from musicality.training.export import beat_graph_of, export, rebuild, weights_of

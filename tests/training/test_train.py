@@ -19,9 +19,9 @@ from musicality.corpus import build
 from musicality.datasets import save_annotation
 from musicality.demo import groove
 from musicality.metrics.f_measure import beat_f_measure
+from musicality.model_file import DEFAULT_MODEL, Model, write_model
 from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.heads import BAR_CLASSES
-from musicality.network.model import DEFAULT_MODEL, Model, write_model
 from musicality.network.targets import bar_classes
 from musicality.training.beat_examples import UNKNOWN, BeatBatches, Shard
 from musicality.training.config import Config, load_config

@@ -9,7 +9,7 @@ from musicality.audio import write_audio
 from musicality.datasets import save_annotation
 from musicality.demo import groove
 from musicality.evaluation import evaluate
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.config import Config
 from musicality.training.examples import load_examples

@@ -10,7 +10,7 @@ from synth import RATE, curve, rhythm_of, write_grooves
 from musicality import Activations
 from musicality.cli import main
 from musicality.demo import groove, play
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.tuning import (

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError
+from musicality.network.features import SAMPLE_RATE as SAMPLE_RATE
 
-SAMPLE_RATE = 22_050
 MAX_HOURS = 12
 TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
 BLOCK_SAMPLES = 1 << 18

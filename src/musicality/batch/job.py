@@ -141,7 +141,7 @@ def song_options(
 
 
 def model_digest(model: Path | None) -> str:
-    from musicality.network.model import DEFAULT_MODEL
+    from musicality.model_file import DEFAULT_MODEL
 
     return digest_of(model or DEFAULT_MODEL)
 

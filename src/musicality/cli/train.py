@@ -152,7 +152,7 @@ def tune(
     """Search the decoder's settings on some tracks, and report on others."""
     from tqdm import tqdm
 
-    from musicality.network.model import Model
+    from musicality.model_file import Model
     from musicality.postprocess.settings import DecoderSettings
     from musicality.tuning import SEARCHED, annotated_tracks, mean_scores, prepare, search
 
@@ -211,7 +211,7 @@ def calibrate(
     """Show a model's frame-level numbers beside its full-track scores."""
     from tqdm import tqdm
 
-    from musicality.network.model import Model
+    from musicality.model_file import Model
     from musicality.postprocess.settings import DecoderSettings
     from musicality.tuning import annotated_tracks, compare_frame_and_event_scores, prepare
 

@@ -29,7 +29,7 @@ class Suggester:
     """Runs the network once for a song, and the decoder for each set of hints."""
 
     def __init__(self, path: Path | None = None) -> None:
-        from musicality.network.model import DEFAULT_MODEL
+        from musicality.model_file import DEFAULT_MODEL
         from musicality.tracker import Tracker
 
         self._tracker = Tracker(path)

@@ -8,7 +8,7 @@ import numpy as np
 from musicality.live.history import History
 from musicality.live.numbering import Numbering
 from musicality.live.pulse import Pulse
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.evidence import SAME_TEMPO, Evidence
 from musicality.postprocess.level import Beats
 from musicality.postprocess.settings import DecoderSettings, Limits

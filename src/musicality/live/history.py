@@ -7,11 +7,11 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio import to_mono
+from musicality.model_file import Model
 from musicality.network.activations import Activations
 from musicality.network.chroma import CHROMA_POOLING, CHROMA_SIZE, Chromagram
 from musicality.network.features import BANDS, FPS, HOP, log_mel
 from musicality.network.heads import POOLING, TEMPO_BPMS
-from musicality.network.model import Model
 
 STEP_SECONDS = POOLING / FPS
 """Sound is taken in steps, each of which makes one row of every array in the history."""

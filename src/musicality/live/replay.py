@@ -9,7 +9,7 @@ from musicality.live.follower import as_rhythm
 from musicality.live.outputs import LATE_SECONDS
 from musicality.live.sources import BLOCK_SECONDS
 from musicality.live.tracker import LiveTracker
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.rhythm import Rhythm
 
 

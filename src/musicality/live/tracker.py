@@ -13,7 +13,7 @@ from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
 from musicality.live.history import STEP_SECONDS
-from musicality.network.model import Model
+from musicality.model_file import Model
 from musicality.postprocess.settings import Limits
 
 LEAD_SECONDS = 0.1

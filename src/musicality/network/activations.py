@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from musicality.arrays import Floats, from_tensor
 from musicality.errors import InvalidValueError, MusicalityError
-from musicality.files import StrPath, replacing
+from musicality.host import StrPath, services
 from musicality.network.chroma import CHROMA_POOLING, CHROMA_SIZE
 from musicality.network.features import BANDS, REGISTER_HERTZ
 from musicality.network.heads import BAR_CLASSES, POOLING, TEMPO_BPMS
@@ -134,6 +134,7 @@ class Activations:
 
     def save(self, path: StrPath, *, overwrite: bool = False) -> None:
         """Write a NumPy `.npz` file."""
+        replacing = services["replacing"]
         with replacing(path, overwrite=overwrite) as scratch, scratch.open("wb") as file:
             np.savez(file, version=VERSION, **self._present())
 

@@ -91,7 +91,7 @@ def means_between(rows: Floats, edges: Floats) -> Floats:
     first = int(np.clip(edges[0], 0, len(rows) - 1))
     rows = rows[first : int(edges[-1]) + 2].astype(np.float32)
     edges = np.clip(edges - first, 0, len(rows))
-    whole = np.minimum(edges.astype(np.int64), len(rows) - 1)
+    whole = np.minimum(edges.astype(np.intp), len(rows) - 1)
     sums = np.cumsum(rows, axis=0, dtype=np.float64)[whole]
     sums -= (1 - edges + whole)[:, None] * rows[whole]
     return (np.diff(sums, axis=0) / np.maximum(np.diff(edges), 0.1)[:, None]).astype(np.float32)
@@ -108,7 +108,7 @@ def _dynamics(registers: Floats, beats: Floats) -> tuple[Floats, Floats]:
     level = np.log1p(np.exp(0.5 * (power - loud + 0.6 * _RANGE)))
     rise = np.maximum(level - np.vstack([level[:1], level[:1], level])[:-2], 0)
     starts = np.clip(np.rint(slots[:-1] + 0.5 - np.diff(slots) / 2), 0, len(rise) - 1)
-    rises = np.maximum.reduceat(rise, starts.astype(np.int64))
+    rises = np.maximum.reduceat(rise, starts.astype(np.intp))
     rises = np.log1p(rises / (rises.mean(axis=0) + 0.1)) - 0.5
     levels = means_between(level, slots[:: _SLOTS // 2])
     levels = np.clip(levels - np.median(levels, axis=0), -2.5, 2.5)

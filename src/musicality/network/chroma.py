@@ -10,8 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from musicality.arrays import Floats
-from musicality.audio import SAMPLE_RATE
-from musicality.network.features import HOP
+from musicality.network.features import HOP, SAMPLE_RATE
 
 CHROMA_POOLING = 4
 """Log-mel frames to one chroma frame."""
@@ -94,7 +93,7 @@ def _partials(frames: Floats) -> Floats:
     skirt = (level.take(places - _SKIRT) + level.take(places + _SKIRT)) / 2
     bend = (peak - before) + (peak - after)
     hertz = (_BINS.start + index + (after - before) / (2 * bend)) * _BIN_HZ
-    pitch = np.rint(69 + 12 * np.log2(hertz / 440)).astype(np.int64) - PITCHES[0]
+    pitch = np.rint(69 + 12 * np.log2(hertz / 440)).astype(np.intp) - PITCHES[0]
     cells = frame * len(PITCHES) + np.clip(pitch, 0, len(PITCHES) - 1)
     sums = np.bincount(cells, np.maximum(peak - skirt, 0), len(frames) * len(PITCHES))
     return sums.reshape(len(frames), -1).astype(np.float32)

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from musicality.arrays import Floats, Ints
-from musicality.audio import SAMPLE_RATE
 
+SAMPLE_RATE = 22_050
 FFT_SIZE = 1024
 HOP = 441
 FPS = SAMPLE_RATE / HOP
@@ -84,7 +84,7 @@ def _window() -> Floats:
 def _corner_bins() -> Ints:
     """Mel-spaced FFT bins, at least one apart so that no band is empty."""
     hertz = np.geomspace(700 + 20, 700 + MAX_HZ, BANDS + 2) - 700
-    bins = np.round(hertz * FFT_SIZE / SAMPLE_RATE).astype(np.int64)
+    bins = np.round(hertz * FFT_SIZE / SAMPLE_RATE).astype(np.intp)
     steps = np.arange(BANDS + 2)
     return np.maximum.accumulate(bins - steps) + steps
 

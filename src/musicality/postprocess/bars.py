@@ -54,11 +54,11 @@ def find_bars(
     irregular: bool = True,
 ) -> Bars:
     """Positions and meters are 0 if the activations say nothing of bars."""
-    states = np.array([(m, p) for m in sorted(set(meters)) for p in range(1, m + 1)], np.int64)
+    states = np.array([(m, p) for m in sorted(set(meters)) for p in range(1, m + 1)], np.intp)
     meter, position = states.T
     scores = bar_scores(evidence.activations, evidence.frames(beats.times), meter, position)
     if not np.ptp(scores, axis=0).any() and np.ptp(scores, axis=1).max() < 1e-6:
-        return Bars(*np.zeros((2, len(scores)), np.int64))
+        return Bars(*np.zeros((2, len(scores)), np.intp))
     if (weight := settings.network_bar_weight) and (output := evidence.beat_level(beats.times)):
         scores += weight * class_scores(output.bar, meter, position)
         scores = output.over_repeats(scores / (1 + weight / 2))

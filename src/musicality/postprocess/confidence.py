@@ -100,7 +100,7 @@ def _add_song_doubts(
     is_free = np.ones(len(times), bool)
     for _, other in kept:
         is_free &= (times < other.start) | (times > other.end)
-    free = max(runs_of(is_free), key=len, default=np.zeros(0, np.int64))
+    free = max(runs_of(is_free), key=len, default=np.zeros(0, np.intp))
     if len(free) >= _FEWEST_BEATS:
         doubt = replace(doubt, start=times[free[0]], end=times[free[-1]])
     kept[:] = [(w, d) for w, d in kept if d.end <= doubt.start or doubt.end <= d.start]

@@ -28,7 +28,7 @@ def pick_peaks(probs: ArrayLike, threshold: float = 0.5, min_distance: int = 4) 
     if curve.ndim != 1 or np.isnan(curve).any():
         raise InvalidValueError("probs must have one dimension and no NaN")
     if len(curve) == 0:
-        return np.zeros(0, np.int64)
+        return np.zeros(0, np.intp)
     starts = np.flatnonzero(np.concatenate([[True], curve[1:] != curve[:-1]]))
     ends = np.append(starts[1:], len(curve))
     heights = np.concatenate([[-np.inf], curve[starts], [-np.inf]])
@@ -63,7 +63,7 @@ def label_bar_position(
         raise InvalidValueError("beat_times must be a list of finite times")
     if not fps > 0 or group_size < 1:
         raise InvalidValueError("fps and group_size must be positive")
-    frames = np.round(times * fps).astype(np.int64)
+    frames = np.round(times * fps).astype(np.intp)
     labels: list[int | None] = []
     label = None
     for one, last in zip(_at(one_probs, frames), _at(last_probs, frames), strict=True):

@@ -37,7 +37,7 @@ class Evidence:
         self._answers: deque[tuple[Floats, BeatLevelOutput | None]] = deque(maxlen=3)
 
     def frames(self, times: Floats) -> Ints:
-        return np.rint(times * self.activations.fps).astype(np.int64)
+        return np.rint(times * self.activations.fps).astype(np.intp)
 
     def beat(self, times: Floats) -> Floats:
         """The beat activation at these times."""
@@ -75,7 +75,7 @@ def tempo_scores(tempo: Floats, bpms: Floats) -> Floats:
 
     def at(wanted: Floats) -> Floats:
         place = np.interp(np.log(wanted), np.log(TEMPO_BPMS), np.arange(len(TEMPO_BPMS)))
-        below = np.minimum(place.astype(np.int64), len(TEMPO_BPMS) - 2)
+        below = np.minimum(place.astype(np.intp), len(TEMPO_BPMS) - 2)
         share = (place - below).astype(np.float32)
         return tempo[:, below] * (1 - share) + tempo[:, below + 1] * share
 

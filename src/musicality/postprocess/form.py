@@ -179,8 +179,8 @@ def _search(
     totals = np.full((len(edges), longest + 1, _BEAM), -np.inf)
     repeated = np.zeros(totals.shape, np.int16)  # The start of the section that it repeats.
     # For each bar, the best hypotheses that end there: the start and length of their last sections.
-    recent = np.zeros((count + 1, _BEAM, _REMEMBERED, 2), np.int64)
-    beams = np.zeros((len(edges), _BEAM), np.int64)
+    recent = np.zeros((count + 1, _BEAM, _REMEMBERED, 2), np.intp)
+    beams = np.zeros((len(edges), _BEAM), np.intp)
     totals[0, 0, 0] = 0
     for edge, start in enumerate(edges.tolist()):
         beams[edge] = np.argsort(-totals[edge], axis=None, kind="stable")[:_BEAM]

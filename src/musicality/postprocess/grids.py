@@ -96,7 +96,7 @@ def fit_grid_by_comb(curve: Floats, fps: float, periods: Floats) -> Grid:
     best, best_peak = Grid(0, periods[0]), -1.0
     for period in periods:
         bins = max(3, round(period * fps))
-        folded = np.bincount((times / period % 1 * bins).astype(np.int64), weights, bins)
+        folded = np.bincount((times / period % 1 * bins).astype(np.intp), weights, bins)
         folded = folded + (np.roll(folded, 1) + np.roll(folded, -1)) / 2
         if folded.max() > best_peak:
             best, best_peak = Grid((folded.argmax() + 0.5) / bins * period, period), folded.max()

@@ -53,7 +53,7 @@ class Beats:
     @property
     def after_silence(self) -> Bools:
         """Which beats are the first to be audible again."""
-        return np.diff(self.audible.astype(np.int64), prepend=1) > 0
+        return np.diff(self.audible.astype(np.intp), prepend=1) > 0
 
     def __getitem__(self, chosen: Bools | slice) -> "Beats":
         return Beats(self.times[chosen], self.audible[chosen], self.on_grid[chosen])
@@ -118,7 +118,7 @@ def read_as(evidence: Evidence, beats: Beats, reading: Reading, settings: LevelS
     path = np.full(len(scores), scores.sum(axis=0).argmax())
     if returns.any() or scores.max(axis=1).sum() - scores[:, path[0]].sum() > cost:
         jumps = np.full(len(scores), -np.inf)
-        jumps[(index[returns] * reading.speed).astype(np.int64)] = -_SHIFT_AFTER_SILENCE
+        jumps[(index[returns] * reading.speed).astype(np.intp)] = -_SHIFT_AFTER_SILENCE
         path = viterbi(scores, cost * (np.eye(phases) - 1), jumps)[0]
     chosen = phases * np.arange(len(path)) + (path + reading.is_shifted * phases // 2) % phases
     return lattice[chosen[chosen < len(lattice)]]

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields, replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Protocol
 
 from musicality.errors import InvalidValueError, MusicalityError
 from musicality.postprocess.bars import BarSettings
@@ -16,9 +17,6 @@ from musicality.rhythm import Hints
 from musicality.rhythm.bars import check_meter
 from musicality.rhythm.tempo import check_bpm
 
-if TYPE_CHECKING:
-    from musicality.network.model import Model
-
 _HINT_SLACK = 1.1
 _RENAMED = {
     "tightness": ("change_weight", 60),
@@ -31,6 +29,11 @@ _RENAMED = {
 }
 """Settings in models of musicality 0.1: the one that does its job now, and its value back then in
 the shipped model. One that was tuned to twice that value becomes twice today's default."""
+
+
+class StoresSettings(Protocol):
+    path: Path
+    decoder: dict[str, float]
 
 
 @dataclass(frozen=True)
@@ -59,16 +62,21 @@ class DecoderSettings:
         )
 
     @classmethod
-    def of(cls, model: "Model") -> "DecoderSettings":
-        """A model's own. Settings that were added since it was made have their defaults."""
+    def from_stored(cls, stored: Mapping[str, float]) -> "DecoderSettings":
+        """Read a model's record. Settings that were added since it was made have their defaults."""
+        cls().replace(**stored)  # This checks the values before any is multiplied.
+        return cls().replace(**_migrate(stored))
+
+    @classmethod
+    def of(cls, model: StoresSettings) -> "DecoderSettings":
+        """Read a model file's record, and name the file if that is damaged."""
         try:
-            cls().replace(**model.decoder)  # Checks the values before any is multiplied.
-            return cls().replace(**_migrated(model.decoder))
+            return cls.from_stored(model.decoder)
         except InvalidValueError as error:
             raise MusicalityError(f"{model.path}: not a musicality model: {error}") from error
 
 
-def _migrated(stored: Mapping[str, float]) -> Mapping[str, float]:
+def _migrate(stored: Mapping[str, float]) -> Mapping[str, float]:
     if "tightness" not in stored:
         return stored
     # The first models had no beat-level network, and so had no say in its weight.

@@ -30,7 +30,7 @@ def bar_lengths(positions: Ints) -> Ints:
     The last bar may be cut off by the end, so it is taken to be no shorter than the one before.
     """
     if len(positions) == 0:
-        return np.zeros(0, np.int64)
+        return np.zeros(0, np.intp)
     starts = bar_starts(positions)
     lengths = np.maximum.reduceat(positions, starts)
     lengths[-1] = lengths[-2:].max()
@@ -69,7 +69,7 @@ class BarClock:
         if len(beats) < 2 or 1 not in positions:
             raise InvalidValueError("bars cannot be counted without two beats and a downbeat")
         self._beats, self._periods = beats, local_periods(beats)
-        self._meters, self._positions = numbered_beats(positions, np.ones(len(beats) - 1, np.int64))
+        self._meters, self._positions = numbered_beats(positions, np.ones(len(beats) - 1, np.intp))
         opened = np.searchsorted(bar_starts(self._positions), np.arange(len(beats)), "right")
         self._bars = opened - opened[np.argmax(positions == 1)] + 1
 

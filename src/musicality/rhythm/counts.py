@@ -64,7 +64,7 @@ def count_restarts(counts: Ints) -> Ints:
     """The index of the first 1, and of each that follows a count of unusual length."""
     ones = np.flatnonzero(counts == 1)
     if len(ones) < 2:
-        return ones if len(ones) else np.zeros(1, np.int64)
+        return ones if len(ones) else np.zeros(1, np.intp)
     lengths = np.diff(ones)
     return ones[np.concatenate([[True], lengths != np.bincount(lengths).argmax()])]
 

@@ -31,7 +31,7 @@ def pauses(beats: Floats) -> Bools:
 def beats_spanned(beats: Floats) -> Ints:
     """For each interval, 1; or for a pause, the number of beats that it would hold."""
     held = np.round(np.diff(beats) / local_periods(beats))
-    return np.where(pauses(beats), held, 1).astype(np.int64)
+    return np.where(pauses(beats), held, 1).astype(np.intp)
 
 
 def beat_ends(beats: Floats) -> Floats:

@@ -5,23 +5,20 @@ import math
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.errors import InvalidValueError
-from musicality.files import StrPath
+from musicality.host import StrPath, services
 from musicality.rhythm.bars import BarClock, prevailing_meter
 from musicality.rhythm.counts import holds_counts, positions_from_counts
 from musicality.rhythm.hints import Hints
 from musicality.rhythm.sections import Section, in_order
 from musicality.rhythm.segments import TEMPO_MAP_ERROR, Segment, tempo_map
 from musicality.rhythm.tempo import fit_tempo
-
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
 
 VERSION = 1
 """Of the JSON form. Keys may be added without raising it, since readers pass over new ones."""
@@ -190,7 +187,7 @@ class Rhythm:
 
     def plot(
         self, audio: StrPath | ArrayLike | None = None, sample_rate: float | None = None
-    ) -> "Figure":
+    ) -> Any:
         """Draw the numbered beats, the sections and the tempo. Needs the `plot` extra.
 
         Args:
@@ -203,9 +200,7 @@ class Rhythm:
         Example:
             >>> rhythm.plot("song.mp3").savefig("song.pdf")
         """
-        from musicality.formats.media import notebook
-
-        return notebook.plot(self, audio, sample_rate)
+        return services["plot"](self, audio, sample_rate)
 
     def play(self, audio: StrPath | ArrayLike, sample_rate: float | None = None) -> bytes:
         """The song with a click on each beat, and a higher one on each downbeat.
@@ -220,9 +215,7 @@ class Rhythm:
         Example:
             >>> rhythm.play(samples, 22_050)
         """
-        from musicality.formats.media import notebook
-
-        return notebook.play(self, audio, sample_rate)
+        return services["play"](self, audio, sample_rate)
 
     def replace(self, **changes: Any) -> "Rhythm":
         """A copy with these fields changed, and every other kept."""
@@ -317,7 +310,7 @@ def _labels(name: str, values: ArrayLike | None, length: int) -> Ints:
         raise InvalidValueError(f"{name} must have one value for each of the {length} beats")
     if not ((given >= 0) & (given < 2**31) & (given == np.round(given))).all():
         raise InvalidValueError(f"{name} must be whole numbers, 0 or more")
-    return _read_only(given.astype(np.int64))
+    return _read_only(given.astype(np.intp))
 
 
 def _read_only(array: NDArray[Any]) -> NDArray[Any]:

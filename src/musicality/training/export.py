@@ -18,18 +18,11 @@ from torch import Tensor, nn
 
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
+from musicality.model_file import DEFAULT_MODEL, Model, write_model
 from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.features import BANDS
+from musicality.network.graph import BEAT_INPUT, BEAT_OUTPUT, FRAME_INPUT, FRAME_OUTPUTS
 from musicality.network.heads import POOLING
-from musicality.network.model import (
-    BEAT_INPUT,
-    BEAT_OUTPUT,
-    DEFAULT_MODEL,
-    FRAME_INPUT,
-    FRAME_OUTPUTS,
-    Model,
-    write_model,
-)
 from musicality.postprocess.settings import DecoderSettings
 from musicality.training.beat_level_network import BeatLevelNetwork
 from musicality.training.frame_network import AnyNetwork, Architecture, Network, OwnNetwork

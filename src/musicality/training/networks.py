@@ -11,10 +11,10 @@ from torch import nn
 
 from musicality.arrays import Floats
 from musicality.errors import MusicalityError
+from musicality.model_file import Model
 from musicality.network.activations import Activations
 from musicality.network.beat_network import BeatNetwork
 from musicality.network.inference import activate
-from musicality.network.model import Model
 from musicality.postprocess.decoder import decode
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm

@@ -7,8 +7,7 @@ import base64
 import hashlib
 import json
 import os
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -18,36 +17,25 @@ from musicality.arrays import Floats
 from musicality.errors import MusicalityError
 from musicality.files import StrPath, write_atomically
 from musicality.network import features
-from musicality.network.activations import Activations
-from musicality.network.beat_features import FEATURE_COUNT
 from musicality.network.beat_network import BeatNetwork
-from musicality.network.chroma import Chromagram
-from musicality.network.heads import HEADS, POOLING
-from musicality.network.inference import activate
+from musicality.network.graph import FRAME_INPUT, Graph
+from musicality.network.heads import HEADS
 
 # ONNX Runtime reads this once, on import. Left on, it keeps a device id and events for upload.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 import onnxruntime
 
-DEFAULT_MODEL = Path(__file__).parents[1] / "models" / "default.onnx"
+DEFAULT_MODEL = Path(__file__).parent / "models" / "default.onnx"
 VERSION = 2
 METADATA_KEY = "musicality"
 MAX_BYTES = 1 << 30
-
-FRAME_INPUT, FRAME_OUTPUTS = "log_mel", ["frame_logits", "tempo_logits"]
-BEAT_INPUT, BEAT_OUTPUT = "beat_features", "beat_logits"
-_SHORTEST_INPUTS = {
-    FRAME_INPUT: np.zeros((1, POOLING, features.BANDS), np.float32),
-    BEAT_INPUT: np.zeros((1, 1, FEATURE_COUNT), np.float32),
-}
-"""A runtime runs the whole graph, so the network that is not wanted gets its shortest input."""
 
 _VERSION_1_BEAT_KEY = "musicality.beat_network"
 _METADATA_PROPS = 14  # Its field number in ModelProto, in onnx.proto.
 _DAMAGED = "its weights are damaged; copy or train it again"
 
 
-class Model:
+class Model(Graph):
     """Both networks, run on one thread: whole files in parallel use cores better."""
 
     def __init__(self, path: StrPath | None = None) -> None:
@@ -60,10 +48,10 @@ class Model:
             self.version: int = settings["version"]
             if self.version > VERSION:
                 raise MusicalityError(f"{self.path}: made by a newer musicality; upgrade to use it")
-            self.architecture: dict[str, Any] = settings["architecture"]
+            architecture = settings["architecture"]
             self.decoder: dict[str, float] = dict(settings["decoder"])
             """The decoder's settings, which `DecoderSettings.of` reads."""
-            if settings["features"] != features.SETTINGS or self.architecture["head"] not in HEADS:
+            if settings["features"] != features.SETTINGS or architecture["head"] not in HEADS:
                 raise MusicalityError(f"{self.path}: made for features or a head that we lack")
             self.separate_beat_graph = base64.b64decode(self._metadata.get(_VERSION_1_BEAT_KEY, ""))
             """The ONNX file of the beat-level network, which only version 1 stores apart."""
@@ -73,22 +61,9 @@ class Model:
             ) from error
         if "checksum" in settings and settings["checksum"] != _checksum(content, self._metadata):
             raise MusicalityError(f"{self.path}: {_DAMAGED}")
-        self.beat_network: BeatNetwork = self._beat_network()
-        """Its beat-level network, or the shipped model's if it has none."""
-
-    def __call__(self, log_mel: Iterable[Floats]) -> Activations:
-        head, group_size = self.architecture["head"], self.architecture["group_size"]
-        return activate(log_mel, self.forward, head, group_size)
-
-    def infer(self, blocks: Iterable[Floats]) -> Activations:
-        """The activations of mono blocks of samples, with their chroma."""
-        chromagram = Chromagram()
-        activations = self(features.stream_log_mel(chromagram.passing(blocks)))
-        return replace(activations, chroma=chromagram.finish(len(activations.beat)))
-
-    def forward(self, log_mel: Floats) -> tuple[Floats, Floats]:
-        frames, tempo = self._run(FRAME_OUTPUTS, FRAME_INPUT, log_mel)
-        return frames, tempo
+        super().__init__(self._run_session, architecture)
+        if self.version == 1:
+            self.beat_network = self._separate_beat_network()
 
     def save_copy(self, path: StrPath, decoder: Mapping[str, float]) -> None:
         """Write the same networks with other decoder settings."""
@@ -98,16 +73,15 @@ class Model:
             raise MusicalityError(f"{self.path}: has changed since it was loaded")
         write_atomically(path, content.replace(old, new))
 
-    def _run(self, outputs: list[str], name: str, rows: Floats) -> list[Floats]:
-        inputs = (_SHORTEST_INPUTS if self.version > 1 else {}) | {name: rows[None]}
-        results = [batch[0] for batch in self._session.run(outputs, inputs)]
+    def _run_session(self, outputs: list[str], inputs: dict[str, Floats]) -> list[Floats]:
+        taken = inputs if self.version > 1 else {FRAME_INPUT: inputs[FRAME_INPUT]}
+        results = self._session.run(outputs, taken)
         if not all(np.isfinite(result).all() for result in results):
             raise MusicalityError(f"{self.path}: {_DAMAGED}")
         return results
 
-    def _beat_network(self) -> BeatNetwork:
-        if self.version > 1:
-            return BeatNetwork(lambda rows: self._run([BEAT_OUTPUT], BEAT_INPUT, rows)[0])
+    def _separate_beat_network(self) -> BeatNetwork:
+        """The beat-level network of a version 1 file, or the shipped model's if it has none."""
         if not self.separate_beat_graph:
             return Model().beat_network
         session = _start(self.path, self.separate_beat_graph)
