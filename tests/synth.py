@@ -77,9 +77,8 @@ def encode(path, samples, rate, codec, layout="mono", with_video=False):
             black = av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")
             container.mux([*video.encode(black), *video.encode(None)])
         if audio:
-            audio.codec_context.options = {
-                "strict": "experimental"
-            }  # For FFmpeg's own Vorbis encoder.
+            # FFmpeg's own Vorbis encoder needs this.
+            audio.codec_context.options = {"strict": "experimental"}
             planes = np.ascontiguousarray(np.atleast_2d(samples), np.float32)
             frame = av.AudioFrame.from_ndarray(planes, "fltp", layout)
             frame.sample_rate, frame.pts = rate, 0

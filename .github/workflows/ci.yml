@@ -5,6 +5,9 @@ on:
   push:
     branches: [main]
   pull_request:
+  schedule:
+    # Weekly, since a new release of a dependency can break an unchanged commit.
+    - cron: "17 4 * * 1"
 
 permissions:
   contents: read
@@ -17,6 +20,8 @@ jobs:
     timeout-minutes: 60
     steps:
       - uses: actions/checkout@v4
+      # .ci/run fetches the newest Python with it.
+      - uses: mamba-org/setup-micromamba@v2
       - run: .ci/run
 
   track-a-song:
@@ -33,7 +38,7 @@ jobs:
       - uses: actions/checkout@v4
       - uses: actions/setup-python@v5
         with:
-          python-version: "3.13"
+          python-version: "3.14"
       - run: python -m pip install .
       - name: Track the demo song, alone and as a library on two workers
         working-directory: ${{ runner.temp }}

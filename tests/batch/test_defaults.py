@@ -30,6 +30,10 @@ def song(tmp_path):
         (100, {}, 1),
         (9000, {"cpu.max": "200000 100000"}, 2),
         (9000, {"memory.max": str(2 << 30)}, 5),
+        (9000, {"cpu/cpu.cfs_quota_us": "100000", "cpu/cpu.cfs_period_us": "100000"}, 1),
+        (9000, {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 8),
+        (9000, {"memory/memory.limit_in_bytes": "500000000"}, 1),
+        (9000, {"memory/memory.limit_in_bytes": "9223372036854771712"}, 8),
     ],
 )
 def test_a_worker_for_each_core_that_memory_allows(
@@ -41,6 +45,7 @@ def test_a_worker_for_each_core_that_memory_allows(
     )
     monkeypatch.setattr(pool, "_CONTAINER_LIMITS", tmp_path)
     for name, text in limits.items():
+        (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / name).write_text(text)
     assert pool.default_jobs() == workers
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
-from musicality import MusicalityError
+from musicality import MusicalityError, MusicalityWarning
 from musicality.cli import main
 from musicality.datasets import open_dataset
 
@@ -60,6 +60,32 @@ def test_a_corrected_track_stays_in_its_fold(gtzan):
     (gtzan / "annotations/blues").mkdir()
     (gtzan / "annotations/blues/blues.00002.beats").write_text("0.6\t1\n1.1\t2\n")
     assert numbers(gtzan, fold=2) == [2, 5]
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "name", ["gtzan_blues_00002.wav", "gtzan_blues_00002.beats", "blues.00002.au"]
+)
+def test_a_list_may_name_a_tracks_file(gtzan, name):
+    add_audio(gtzan)
+    path = gtzan / "3-folds.split"
+    path.write_text(path.read_text().replace("gtzan_blues_00002", name))
+    assert numbers(gtzan, fold=2) == [2, 5]
+
+
+@pytest.mark.parametrize("options", [{"fold": 2}, {"split": "train"}])
+def test_a_misspelt_name_is_named(gtzan, options):
+    for path in gtzan.glob("*.split"):
+        path.write_text(path.read_text().replace("blues_00002", "bleus_00002"))
+    with pytest.warns(MusicalityWarning, match="lacks 1 of the tracks .* 'gtzan_bleus_00002'"):
+        assert 2 not in numbers(gtzan, **options)
+
+
+def test_a_total_is_no_fold(gtzan):
+    with (gtzan / "3-folds.split").open("a") as file:
+        file.write("Total\t6\n")
+    with pytest.warns(MusicalityWarning, match="'Total' is no track, so 6 is no fold"):
+        assert numbers(gtzan, split="validation", fold=2) == [0, 3]
 
 
 def test_a_list_as_a_spreadsheet_saves_it(gtzan):

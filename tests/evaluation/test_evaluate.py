@@ -49,7 +49,7 @@ def test_the_summary_in_words(songs, command, monkeypatch):
     monkeypatch.setenv("COLUMNS", "120")  # A narrow terminal has no room for the intervals.
     text = command("ref", "good", "swapped").stdout
     assert "good - swapped" in text
-    assert "+1.000 [+1.000, +1.000] *" in text
+    assert "+1.000 [+1.000, +1.000] ?" in text
     assert "a  Wrong bar phase held throughout: half a bar off" in text
 
 

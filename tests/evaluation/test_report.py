@@ -172,6 +172,16 @@ def test_only_a_lead_beyond_noise_is_bold_and_wins(open_report, save, steady, wr
     expect(page.locator("#groups .best")).to_have_count(0)
 
 
+@pytest.mark.parametrize("tracks", [1, 2])
+def test_a_report_on_a_track_or_two_names_no_winner(open_report, save, steady, tracks):
+    for number in range(tracks):
+        save(f"ref/{number}.beats", steady())
+        save(f"est/{number}.beats", steady(240, beats=128))
+    page = open_report("ref", "est", "ref")
+    expect(page.locator("#winner")).to_contain_text("Too few tracks to tell on Beat F")
+    expect(page.locator(".best")).to_have_count(0)
+
+
 def test_a_reload_keeps_the_view_and_a_phone_shows_the_verdict(open_report, save, steady):
     for name, first in {"a&1": 1, "a&2": 3, "b": 3}.items():
         save(f"ref/{name}.beats", steady())

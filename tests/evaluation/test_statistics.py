@@ -1,5 +1,7 @@
 """Bootstrap intervals and paired differences."""
 
+import json
+
 import numpy as np
 import pytest
 
@@ -41,3 +43,22 @@ def test_pairing_finds_a_small_steady_gain_that_the_intervals_hide():
     assert (gain["clear"], gain["higher"], gain["lower"], gain["n"]) == (True, 20, 10, 40)
     assert result["cmlt"] is None
     assert not compare(before, before[::-1])["beat_f"]["clear"]
+
+
+@pytest.mark.parametrize("tracks", [1, 2, 5])
+def test_a_win_on_each_of_a_few_tracks_is_not_clear(save, steady, command, tracks):
+    for number in range(tracks):
+        save(f"ref/{number}.beats", steady())
+        save(f"est/{number}.beats", steady(240, beats=128))
+    (pair,) = json.loads(command("ref", "ref", "est", "--json").stdout)["comparisons"]
+    result = pair["metrics"]["beat_f"]
+    assert (result["higher"], result["clear"], result["too_few"]) == (tracks, False, True)
+    printed = command("ref", "ref", "est").stdout
+    assert "*" not in printed and (tracks == 1 or "too few tracks to tell" in printed)
+
+
+def test_a_win_on_each_of_six_tracks_is_clear(save, steady, command):
+    for number in range(6):
+        save(f"ref/{number}.beats", steady())
+        save(f"est/{number}.beats", steady(240, beats=128))
+    assert "] *" in command("ref", "ref", "est").stdout

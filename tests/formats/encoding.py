@@ -50,6 +50,8 @@ def mp3(path, kind, **settings):
         content = bytearray(path.read_bytes())
         start, name = content.index(b"\xff"), content.index(b"Info") + 120
         content[name : name + 9] = bytes(9) if kind == "xing" else b"LAME3.100"
+        content[name + 21] = 576 >> 4  # LAME's delay, which FFmpeg 9 misstates at low rates.
+        content[name + 22] &= 0x0F
         checksum = arc_checksum(content[start : name + 34]) ^ (kind == "broken")
         content[name + 34 : name + 36] = checksum.to_bytes(2)
         path.write_bytes(content)

@@ -1,9 +1,14 @@
+import re
+import struct
+from pathlib import Path
+
 import av
 import numpy as np
 import pytest
 
 from musicality import MusicalityError
 from musicality.audio.samples import frame_of
+from musicality.cli.live import live
 from musicality.live.sources import PipedSamples
 
 SAMPLES = np.random.default_rng(0).uniform(-0.9, 0.9, (2, 9999)).astype(np.float32)
@@ -51,3 +56,28 @@ def test_what_is_not_plain_samples_is_refused(tmp_path):
     ]:
         with pytest.raises(MusicalityError, match=cause):
             piped(path, content)
+
+
+@pytest.mark.parametrize("top_byte", [0xFF, 0], ids=["signed", "zero"])
+def test_alsas_24_bits_in_four_bytes(tmp_path, top_byte):
+    fields = struct.pack("<HHIIHH", 1, 2, 48_000, 48_000 * 8, 8, 24)
+    header = b"RIFF\x24\0\0\x80WAVEfmt \x10\0\0\0" + fields + b"data\0\0\0\x80"
+    content = np.ascontiguousarray(SAMPLES.T * 2**23).astype("<i4").view(np.uint8).reshape(-1, 4)
+    content[:, 3] &= top_byte
+    _, samples = piped(tmp_path / "a.wav", header + content.tobytes())
+    np.testing.assert_allclose(samples, SAMPLES, atol=1e-6)
+
+
+def test_the_manuals_arecord_pipe_has_no_header_to_run_out(tmp_path):
+    """`arecord` ends a WAV at 2 GiB. `-f cd` is 16 bits, 44.1 kHz and stereo."""
+    manual = (Path(__file__).parents[2] / "docs/reference/live.md").read_text()
+    ((recording, listening),) = re.findall(
+        "`(arecord -.*?)` piped to `musicality live (.*?)`", manual
+    )
+    assert recording == "arecord -f cd -t raw"
+    given = live.make_context("live", listening.split()).params
+    assert [given[name] for name in ("sample_format", "sample_rate", "channels")] == [
+        "s16le",
+        None,
+        2,
+    ]

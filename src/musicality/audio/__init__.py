@@ -1,6 +1,6 @@
 """Decoding, downmixing, resampling and encoding of audio, a block at a time."""
 
-from musicality.audio.decoding import decode_file, length_of, read_mono, stated_length
+from musicality.audio.decoding import decode_file, has_sound, length_of, read_mono, stated_length
 from musicality.audio.encoding import write_audio
 from musicality.audio.samples import (
     MAX_HOURS,
@@ -21,6 +21,7 @@ __all__ = [
     "Block",
     "as_floats",
     "decode_file",
+    "has_sound",
     "is_audio_file",
     "length_of",
     "open_container",
@@ -33,6 +34,8 @@ __all__ = [
 ]
 
 AUDIO_SUFFIXES = frozenset(
-    ".aac .ac3 .aif .aifc .aiff .ape .au .avi .caf .flac .m4a .m4b .m4v .mka .mkv .mov .mp2 .mp3 "
-    ".mp4 .mpeg .mpg .oga .ogg .ogv .opus .w64 .wav .webm .wma .wmv .wv".split()
+    ".3gp .aac .ac3 .aif .aifc .aiff .amr .ape .au .avi .caf .dff .dsf .dts .flac .m4a .m4b .m4v "
+    ".mka .mkv .mov .mp2 .mp3 .mp4 .mpc .mpeg .mpg .oga .ogg .ogv .opus .tak .tta .w64 .wav .webm "
+    ".wma .wmv .wv".split()
 )
+"""These promise sound, so it is an error if such a file has none. `has_sound` judges any other."""

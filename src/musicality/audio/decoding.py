@@ -5,9 +5,11 @@ A file may be several files end to end, as a radio recording or `cat` makes them
 
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import Literal
 
 import av
 import numpy as np
@@ -43,6 +45,11 @@ _GAPS_NAMED = 3
 _OGG_FIRST_PAGE = b"OggS\0\x02" + bytes(8)  # Version 0, the start of a stream, at time 0.
 _OGG_HEADER_BYTES = 27
 _ID3V1_BYTES = 128
+_CHUNK_ORDERS: dict[bytes, Literal["little", "big"]] = {b"RIFF": "little", b"FORM": "big"}
+_CHUNK_NAME = re.compile(rb"[ -~]{4}")
+_FORM_HEADER_BYTES = 12
+STRAY_BYTES = 4096
+"""More than this after the last chunk of a WAV or an AIFF is sound, unless it is a tag."""
 _AFTER_ID3 = re.compile(rb"\0*\xff[\xe0-\xff]|ID3")
 
 
@@ -94,6 +101,29 @@ def read_mono(audio: AudioFile, sample_rate: int = SAMPLE_RATE) -> Floats:
     return np.concatenate([np.zeros(0, np.float32), *to_mono(decode_file(audio), sample_rate)])
 
 
+def has_sound(path: Path) -> bool:
+    """Whether the content of this file is sound that decodes, whatever its name."""
+    with suppress(MusicalityError), open_source(path) as source, _opened(source) as opened:
+        return any(TimedFrames(source, *opened))
+    return False
+
+
+def priming_of(path: Path) -> float:
+    """The seconds that an AAC encoder put before an MP4's sound, and that FFmpeg leaves out."""
+    with (
+        suppress(MusicalityError, av.FFmpegError),
+        open_source(path) as source,
+        _opened(source) as (container, stream),
+    ):
+        if _format_of(container) == "mov" and getattr(stream.codec_context, "name", "") == "aac":
+            first = None
+            for packet in container.demux(stream):
+                first = packet.pts if first is None else first
+                for frame in stream.decode(packet):
+                    return float(((frame.pts or 0) - (first or 0)) * (stream.time_base or 0))
+    return 0.0
+
+
 def length_of(audio: AudioFile) -> float:
     """In seconds: the header's if it states one, and otherwise measured. Never FFmpeg's guess."""
     with open_source(audio) as source:
@@ -126,6 +156,8 @@ def _length(part: Source) -> float:
             # If the header agrees with the count, use it: it leaves out the encoder's padding.
             agrees = 0 <= counted - length < _PADDING_SECONDS and mp3.stated_frames(part)
             return length if agrees else counted
+        if "ignore_length" in part.options:
+            length = 0
         # Some formats count a late start in the length, and some do not.
         starts_late = (container.start_time or 0) / av.time_base > _PADDING_SECONDS
         if length and format in _STATING_LENGTH and (pictures_of(container) or not starts_late):
@@ -150,10 +182,11 @@ def _opened(part: Source) -> Iterator[tuple[InputContainer, av.AudioStream]]:
 
 
 def _sound_of(part: Source, container: InputContainer) -> av.AudioStream:
-    stream = container.streams.best("audio")
-    if not isinstance(stream, av.AudioStream):
+    """FFmpeg's choice of track, unless it has no decoder for that one, as for spatial audio."""
+    best = container.streams.best("audio")
+    if not isinstance(best, av.AudioStream):
         raise NotAudioError(f"{part.name}: has no sound")
-    return stream
+    return next((each for each in (best, *container.streams.audio) if each.codec_context), best)
 
 
 def _format_of(container: InputContainer) -> str:
@@ -211,6 +244,8 @@ def parts_of(source: Source) -> list[Source]:
     head = source.read(0, ID3_HEADER_BYTES)
     if head.startswith(b"OggS"):
         return _ogg_links(source)
+    if head[:4] in _CHUNK_ORDERS:
+        return _chunked_files(source, head[:4])
     return [_without_inner_tags(source) if _AFTER_ID3.match(head[:3]) else source]
 
 
@@ -225,6 +260,29 @@ def _ogg_links(source: Source) -> list[Source]:
         table = source.read(start + _OGG_HEADER_BYTES, segments)
         page_end = start + _OGG_HEADER_BYTES + segments + sum(table)
     return [source.only(range(*link)) for link in pairwise([*starts, source.size])]
+
+
+def _chunked_files(source: Source, magic: bytes) -> list[Source]:
+    """FFmpeg stops where the header of a WAV or an AIFF says that its sound ends."""
+    starts, at, has_sound = [0], _FORM_HEADER_BYTES, False
+    while len(header := source.read(at, _FORM_HEADER_BYTES)) >= 8:
+        size = int.from_bytes(header[4:8], _CHUNK_ORDERS[magic])
+        if has_sound and header[:4] == magic:
+            starts.append(at)
+            at, has_sound = at + _FORM_HEADER_BYTES, False
+        elif _CHUNK_NAME.match(header) and (at + 8 + size <= source.size or not has_sound):
+            has_sound |= header[:4] in (b"data", b"SSND")
+            at += 8 + size
+            at += size % 2 and source.read(at, 4) != magic  # A last chunk may lack its padding.
+        else:
+            break
+    parts = [source.only(range(*each)) for each in pairwise([*starts, source.size])]
+    has_more = has_sound and source.size - at > STRAY_BYTES and not header.startswith(mp3.TAGS)
+    if has_more and magic == b"RIFF":
+        parts[-1] = replace(parts[-1], options={"ignore_length": "1"})
+    elif has_more:
+        warn(f"{source.name}: its header leaves out the last {source.size - at:,} bytes")
+    return parts
 
 
 def _without_inner_tags(source: Source) -> Source:

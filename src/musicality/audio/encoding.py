@@ -14,6 +14,8 @@ from musicality.files import StrPath, replacing
 _FORMATS = {".wav": "wav", ".flac": "flac", ".mp3": "mp3"}
 _WAV_CODECS = {16: "pcm_s16le", 24: "pcm_s24le", 32: "pcm_f32le"}
 _CODECS = {"flac": "flac", "mp3": "libmp3lame"}
+# At lower rates, FFmpeg 9 understates the encoder's delay, so that the sound plays 24 ms late.
+_MP3_RATES = (32_000, 44_100, 48_000)
 WRITTEN_SUFFIXES = tuple(_FORMATS)
 
 
@@ -26,7 +28,7 @@ def write_audio(
 ) -> None:
     """Encode mono or stereo blocks as WAV, FLAC or MP3, by the suffix of `path`.
 
-    FLAC holds at most 24 bits, and MP3 at most 48 kHz. A WAV over 4 GiB becomes an RF64.
+    FLAC holds at most 24 bits, and MP3 32 to 48 kHz. A WAV over 4 GiB becomes an RF64.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
@@ -47,7 +49,7 @@ def write_audio(
                 continue
             frame = frame_of(np.clip(samples, -limit, limit), rate)
             if stream is None:
-                supported = av.Codec(codec, "w").audio_rates or [rate]
+                supported = _MP3_RATES if format == "mp3" else [rate]
                 nearest = 44_100 if rate % 48_000 else 48_000
                 added = container.add_stream(codec, rate if rate in supported else nearest)
                 stream = cast(av.AudioStream, added)

@@ -31,7 +31,7 @@ _LAME_CHECKSUM_AT = 34
 BARE_FORMATS = ("mp3", "aac")
 
 _SPARE_BYTES = 2048  # The header's own frame, and a tag at the end.
-_TAGS = (b"TAG", b"APETAGEX", b"LYRICS", b"ID3")
+TAGS = (b"TAG", b"APETAGEX", b"LYRICS", b"ID3")
 # If the missing frames are this many times too many for the lost bytes, the end is missing too.
 _MOST_DENSITY = 3
 
@@ -144,7 +144,7 @@ def is_frame(packet: "av.Packet[Any]") -> bool:
 
 
 def is_tag(packet: "av.Packet[Any]") -> bool:
-    return bytes(packet).startswith(_TAGS)
+    return bytes(packet).startswith(TAGS)
 
 
 def stated_frames(source: Source) -> int | None:

@@ -113,6 +113,7 @@ def _downmix(samples: Floats) -> Floats:
     if len(samples) == 1:
         return cast(Floats, samples[0])
     probe = samples[:, ::17].astype(np.float64)
+    probe -= probe.mean(axis=1, keepdims=True)  # A DC offset that they share would hide the music.
     products = np.einsum("it,jt->ij", probe, probe)
     loudest = products.diagonal().argmax()
     cancels = products[loudest] < -0.5 * products[loudest, loudest]

@@ -7,7 +7,7 @@ import tempfile
 from bisect import bisect_right
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 from itertools import accumulate
 from pathlib import Path
@@ -53,6 +53,8 @@ class Source:
     ranges: Sequence[range]
     path: Path | None = None
     """Where FFmpeg can read the same bytes for itself."""
+    options: Mapping[str, str] = field(default_factory=dict)
+    """What FFmpeg must be told to read these bytes rightly."""
 
     @property
     def size(self) -> int:
@@ -82,7 +84,8 @@ class Source:
     def open(self, options: Mapping[str, str] | None = None) -> Iterator[InputContainer]:
         reader = _Reader(self)
         try:
-            with _open(self.path or reader, self.name, options or {}) as container:
+            told = {**self.options, **(options or {})}
+            with _open(self.path or reader, self.name, told) as container:
                 yield container
         finally:
             reader.raise_failure()
@@ -160,7 +163,9 @@ def _open(target: "Path | _Reader", name: str, options: Mapping[str, str]) -> In
 
 @cache
 def _formats(playlist: str | None) -> str:
-    return ",".join(av.formats_available - (_INDIRECT - {playlist}))
+    """The readers of single pictures are left out too, since they decode one to open it."""
+    allowed = av.formats_available - (_INDIRECT - {playlist})
+    return ",".join(name for name in allowed if not name.endswith("_pipe"))
 
 
 def _name_of(audio: AudioFile) -> str:

@@ -53,7 +53,12 @@ class TimedFrames:
         try:
             yield from self._by_bytes() if is_bare else self._by_timestamps()
         except av.FFmpegError as error:
-            self.fault = self.fault or str(error.strerror)
+            # FFmpeg 9 stops with an error at the empty packet with which some Ogg encoders end.
+            stated = float((self._stream.duration or 0) * (self._stream.time_base or 0))
+            if self._container.format.name != "ogg" or self.seconds <= max(
+                0, stated - _JITTER_SECONDS
+            ):
+                self.fault = self.fault or str(error.strerror)
 
     def _by_timestamps(self) -> Iterator[tuple[float, av.AudioFrame]]:
         tick = float(self._stream.time_base or 0)

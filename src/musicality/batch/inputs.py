@@ -59,8 +59,8 @@ def _songs_in(folder: Path, faults: list[MusicalityError], search: FoundInputs) 
     """Recordings or, if there are none, saved activations."""
     hidden: list[str] = []
     files = list_files(folder, faults, hidden)
-    songs = list(filter(is_recording, files))
-    others = (file for file in files if not is_recording(file) and not file.endswith(_OUR_SUFFIXES))
+    songs = [file for file in files if is_recording(file, folder)]
+    others = sorted(file for file in {*files} - {*songs} if not file.endswith(_OUR_SUFFIXES))
     search.skipped.update((folder / name, "hidden") for name in sorted(hidden))
     search.skipped.update((folder / name, "not audio") for name in others)
     return songs or [file for file in files if suffix_of(file) == ACTIVATIONS_SUFFIX]

@@ -34,13 +34,20 @@ def default_jobs() -> int:
 
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     limits = [cores or 1, psutil.virtual_memory().available // _WORKER_BYTES]
-    # A container sees all of its host's cores and memory. Without a limit, these files say "max".
-    with suppress(OSError, ValueError):
-        quota, period = map(int, (_CONTAINER_LIMITS / "cpu.max").read_text().split())
-        limits.append(-(-quota // period))
-    with suppress(OSError, ValueError):
-        limits.append(int((_CONTAINER_LIMITS / "memory.max").read_text()) // _WORKER_BYTES)
+    # A container sees all of its host's cores and memory. Without a limit, these say "max" or -1.
+    for names in ["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]:
+        with suppress(OSError, ValueError):
+            quota, period = _container_limit(names)
+            limits += [-(-quota // period)] * (quota > 0)
+    for name in "memory.max", "memory/memory.limit_in_bytes":
+        with suppress(OSError, ValueError):
+            limits.append(_container_limit([name])[0] // _WORKER_BYTES)
     return max(1, min(limits))
+
+
+def _container_limit(names: list[str]) -> list[int]:
+    """The numbers in these files, which differ between versions 2 and 1 of cgroups."""
+    return [int(word) for name in names for word in (_CONTAINER_LIMITS / name).read_text().split()]
 
 
 def run_here(jobs: Sequence[SongJob]) -> JobResults:

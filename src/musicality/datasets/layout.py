@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from musicality.audio import AUDIO_SUFFIXES
+from musicality.audio import AUDIO_SUFFIXES, has_sound
 from musicality.datasets.meta import META_SUFFIX
 from musicality.datasets.track import Track
 from musicality.errors import MusicalityError, warn
@@ -34,6 +34,12 @@ _DOT_FILE = re.compile(r"\.(?![.0-9 ])|\.\.$")
 # What Windows, macOS archives and NAS boxes keep beside a user's files.
 _SYSTEM_FOLDERS = frozenset({"$RECYCLE.BIN", "System Volume Information", "__MACOSX", "@eaDir"})
 _AUDIO_EXPORTS = tuple(each.suffix for each in FORMATS.values() if each.file_writer and each.suffix)
+# FFmpeg finds the songs inside an archive, and those in a backup or an unfinished download.
+_NOT_RECORDINGS = {
+    *ANNOTATION_SUFFIXES,
+    *(os.path.splitext(f"a{each.suffix}")[1] for each in FORMATS.values() if each.suffix),
+    *".7z .bak .crdownload .iso .npy .npz .part .rar .tar .tmp .zip".split(),
+}
 
 
 @dataclass(frozen=True)
@@ -75,7 +81,7 @@ class Layout:
         self._folder = folder
         self._is_library = (folder / PRIVATE / "records").is_dir()
         self._sidecars = {_lower_suffix(file): file for file in files if _is_sidecar(file)}
-        self._audio = _audio_by_id(list(filter(is_recording, files))) | {
+        self._audio = _audio_by_id([file for file in files if is_recording(file, folder)]) | {
             track.id: track.audio.relative_to(folder).as_posix() for track in inner if track.audio
         }
         self._audio_ids = _Ids(self._audio)
@@ -296,9 +302,16 @@ def list_files(
     return sorted(found)
 
 
-def is_recording(name: str) -> bool:
-    """Audio or video, but not a copy that we made of one, such as a click track."""
-    return suffix_of(name) in AUDIO_SUFFIXES and not name.endswith(_AUDIO_EXPORTS)
+def is_recording(name: str, folder: Path | None = None) -> bool:
+    """Audio or video, but not a copy that we made of one, such as a click track.
+
+    Given its `folder`, a file with an unfamiliar suffix is judged by its content.
+    """
+    if suffix_of(name) in AUDIO_SUFFIXES:
+        return not name.endswith(_AUDIO_EXPORTS)
+    if folder is None or suffix_of(name) in _NOT_RECORDINGS:
+        return False
+    return os.path.isfile(folder / name) and has_sound(folder / name)
 
 
 def suffix_of(name: str) -> str:

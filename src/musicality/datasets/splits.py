@@ -8,11 +8,19 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
-from musicality.datasets.layout import BEAT_THIS, loosely, shared_first_word
+from musicality.audio import AUDIO_SUFFIXES
+from musicality.datasets.layout import (
+    BEAT_THIS,
+    loosely,
+    shared_first_word,
+    suffix_of,
+    without_suffix,
+)
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.datasets.track import Track
 from musicality.errors import InvalidValueError, MusicalityError, UnreadableError, quoted, warn
 from musicality.files import folded, updating
+from musicality.formats import ANNOTATION_SUFFIXES
 from musicality.formats.text_files import MAX_LIST_MEGABYTES, read_text
 
 SPLITS_FILE = "splits.json"
@@ -22,6 +30,7 @@ _PUBLISHED_SPLIT, _PUBLISHED_FOLDS = "single.split", "*-folds.split"
 _PUBLISHED_PARTS = {"train": "train", "test": "test"} | dict.fromkeys(
     ("val", "valid", "validation"), "validation"
 )
+_MISSING_NAMED = 10
 _PUBLISHED_LINE = re.compile(r'(.*[^\s,;"])[\s,;"]+(\w+)')
 
 
@@ -156,6 +165,10 @@ def _read_published(folder: Path, tracks: Sequence[Track], pattern: str) -> dict
             ids = _ids_by_name([t for t in tracks if inner in Path(t.id).parents], listed)
             if not ids:
                 raise MusicalityError(f"{path}: names none of the dataset's tracks")
+            sizes = Counter(listed.values())
+            for name in sorted(listed.keys() - ids.keys()):
+                if sizes[listed[name]] == 1 and pattern == _PUBLISHED_FOLDS:  # Such as a total.
+                    warn(f"{path}: '{name}' is no track, so {listed.pop(name)} is no fold")
             placed |= {ids.get(name, (inner / name).as_posix()): listed[name] for name in listed}
     return placed
 
@@ -194,12 +207,12 @@ def _ids_by_name(tracks: Sequence[Track], names: Iterable[str]) -> dict[str, str
     """
     listed = set(names)
     ids = {track.id: track.id for track in tracks if track.id in listed}
-    free = {loosely(name): name for name in sorted(listed - ids.keys())}
+    free = {loosely(_bare(name)): name for name in sorted(listed - ids.keys())}
     others = [track for track in tracks if track.id not in ids]
     by_name: dict[str, set[str]] = defaultdict(set)
     for track in others:
         inner, _, own = track.id.rpartition("/")
-        spellings = {own}
+        spellings = {own, _bare(own)}
         if track.annotation:
             spellings.add(stem := track.annotation.stem)
             if track.annotation.parent.name == BEAT_THIS:
@@ -217,6 +230,12 @@ def _ids_by_name(tracks: Sequence[Track], names: Iterable[str]) -> dict[str, str
                 ids[name] = min(found)
                 unplaced -= found
     return ids
+
+
+def _bare(name: str) -> str:
+    """The name without the suffix of a recording or an annotation."""
+    is_file = suffix_of(name) in AUDIO_SUFFIXES | ANNOTATION_SUFFIXES
+    return without_suffix(name) if is_file else name
 
 
 def read_our_splits(folder: Path) -> Splits | None:
@@ -263,6 +282,9 @@ def in_part(
             f"{folder}: has none of the {len(ids)} tracks that the part '{part}' lists, "
             f"such as '{min(ids)}'; were they renamed?"
         )
+    if missing := sorted(ids - {track.id for track in chosen}):
+        names = ", ".join(map(quoted, missing[:_MISSING_NAMED]))
+        warn(f"{folder}: lacks {len(missing)} of the tracks that the part '{part}' lists: {names}")
     return chosen
 
 

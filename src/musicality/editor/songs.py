@@ -120,7 +120,7 @@ class Songs:
         songs = {}
         for place in self.inside(self.folder / BIN).glob("*"):
             files = [place / name for name in list_files(place, [])]
-            audio = next((file for file in files if is_recording(file.name)), None)
+            audio = next((file for file in files if is_recording(file.name, file.parent)), None)
             if audio and place.name.isdecimal():
                 songs[int(place.name)] = Binned(place, audio, [f for f in files if f != audio])
         return songs

@@ -17,6 +17,8 @@ from musicality.evaluation.sources import Reference
 from musicality.metrics.matching import nearest
 
 RESAMPLES = 2000
+FEWEST_TO_COMPARE = 6
+"""With fewer tracks, one of two equal systems wins on all of them more than 5% of the time."""
 _PERCENTILES = (2.5, 97.5)
 _DRAWS_AT_ONCE = 1 << 20
 
@@ -70,11 +72,12 @@ def compare(first: Floats, second: Floats) -> dict[str, dict[str, Any] | None]:
     result: dict[str, dict[str, Any] | None] = dict.fromkeys(METRICS)
     for metric, column in zip(METRICS, differences.T, strict=True):
         if summary["n"][metric]:
-            interval = spread[metric]
+            interval, too_few = spread[metric], summary["n"][metric] < FEWEST_TO_COMPARE
             result[metric] = {
                 "difference": summary["mean"][metric],
                 "interval": interval,
-                "clear": interval is not None and (interval[0] > 0 or interval[1] < 0),
+                "clear": bool(interval and not too_few and (interval[0] > 0 or interval[1] < 0)),
+                "too_few": too_few,
                 "n": summary["n"][metric],
                 "higher": int(np.sum(column > 0)),
                 "lower": int(np.sum(column < 0)),

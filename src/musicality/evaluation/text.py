@@ -131,7 +131,11 @@ def _comparisons(comparisons: Sequence[Data], width: int) -> list[str]:
             return "n/a"
         low, high = result["interval"]
         interval = f" [{low:+.3f}, {high:+.3f}]" * with_interval
-        return f"{result['difference']:+.3f}{interval}" + " *" * result["clear"]
+        return (
+            f"{result['difference']:+.3f}{interval}"
+            + " *" * result["clear"]
+            + " ?" * result["too_few"]
+        )
 
     metrics = [name for name in HEADLINE if any(each["metrics"][name] for each in comparisons)]
     heading = ["Paired difference", *(LABELS[name] for name in metrics)]
@@ -145,7 +149,14 @@ def _comparisons(comparisons: Sequence[Data], width: int) -> list[str]:
         ]
         if max(map(len, _table(heading, rows))) <= width:
             break
-    return [*_table(heading, rows, width), "* the 95% interval leaves out 0"] if metrics else []
+    results = [
+        result for each in comparisons for name in metrics if (result := each["metrics"][name])
+    ]
+    notes = {
+        "? too few tracks to tell" if each["too_few"] else "* the 95% interval leaves out 0"
+        for each in results
+    }
+    return [*_table(heading, rows, width), *sorted(notes)] if metrics else []
 
 
 def _budget(name: str, system: Data, width: int) -> list[str]:

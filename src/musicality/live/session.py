@@ -2,6 +2,7 @@
 
 import _thread
 import os
+import re
 import signal
 import sys
 import threading
@@ -25,6 +26,9 @@ from musicality.live.tracker import LiveTracker
 _STDIN, _STDOUT, _STDERR = range(3)
 _KEYS = "Keys: space taps, 1 marks the 1, + doubles, - halves, 0 frees the tempo, q quits.\n"
 _SWITCH_SECONDS = 0.0002
+# A key such as F2 sends several characters at once: an escape code or, on Windows, a pair.
+_UNFINISHED_CODE = re.compile(r"\x1b+(\[\[?[ -?]*|O[0-9;]*)?|[\0\xe0]")
+_CODE_SECONDS = 0.1
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -157,12 +161,18 @@ def _run_until_stopped(show: Show) -> None:
 
 @contextmanager
 def listening_for_keys(pressed: Callable[[str, float], None]) -> Iterator[None]:
-    """Call `pressed` from another thread. Does nothing where there is no terminal."""
+    """Call `pressed` from another thread, for each plain key of the terminal, if there is one."""
     with _keyboard() as read:
 
         def listen() -> None:
-            while read and (key := read()):
-                pressed(key, time.perf_counter())
+            code, last = "", 0.0
+            while read and (character := read()):
+                now = time.perf_counter()
+                code, last = (code if now - last < _CODE_SECONDS else "") + character, now
+                if not _UNFINISHED_CODE.fullmatch(code):
+                    if len(code) == 1:
+                        pressed(code, now)
+                    code = ""
 
         threading.Thread(target=listen, daemon=True).start()
         yield

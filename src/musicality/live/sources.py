@@ -21,15 +21,18 @@ BLOCK_SECONDS = 0.02
 _SAMPLE_TYPES = {"u8": "u1", "s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "f64le": "<f8"}
 
 _WAV_PCM, _WAV_FLOAT, _WAV_EXTENSIBLE = 1, 3, 0xFFFE
+# By a sample's kind, its bits and the bytes that it takes.
 _WAV_FORMATS = {
-    (_WAV_PCM, 8): "u8",
-    (_WAV_PCM, 16): "s16le",
-    (_WAV_PCM, 24): "s24le",
-    (_WAV_PCM, 32): "s32le",
-    (_WAV_FLOAT, 32): "f32le",
-    (_WAV_FLOAT, 64): "f64le",
+    (_WAV_PCM, 8, 1): "u8",
+    (_WAV_PCM, 16, 2): "s16le",
+    (_WAV_PCM, 24, 3): "s24le",
+    (_WAV_PCM, 24, 4): "s24le in 32",  # ALSA's S24_LE, in the low three bytes.
+    (_WAV_PCM, 32, 4): "s32le",
+    (_WAV_FLOAT, 32, 4): "f32le",
+    (_WAV_FLOAT, 64, 8): "f64le",
 }
-_WAV_FIELDS = struct.Struct("<HHI6xH8xH")
+_SAMPLE_BYTES = {name: size for (_, _, size), name in _WAV_FORMATS.items()}
+_WAV_FIELDS = struct.Struct("<HHI4xHH8xH")
 _ENDLESS = 0x7FFF_0000  # A recorder that cannot know the length states about 2 or 4 GiB, or 0.
 _MAX_CHUNK_BYTES = 16 << 20
 _OTHER_FILES = (b"fLaC", b"OggS", b"FORM", b"ID3\3", b"ID3\4")
@@ -83,7 +86,7 @@ class PipedSamples:
             raise MusicalityError("standard input: takes a WAV or raw samples; give a file by name")
 
     def __iter__(self) -> Iterator[Arrival]:
-        frame, pending = int(self._format[1:3]) // 8 * self._channels, self._pending
+        frame, pending = _SAMPLE_BYTES[self._format] * self._channels, self._pending
         while data := os.read(self._descriptor, min(self._left, frame * self.sample_rate // 10)):
             arrival = time.perf_counter()
             self._left -= len(data)
@@ -96,10 +99,10 @@ class PipedSamples:
                 yield samples.reshape(-1, self._channels), arrival
 
     def _decoded(self, content: bytes) -> Floats:
-        if self._format != "s24le":
+        if self._format in _SAMPLE_TYPES:
             return as_floats(np.frombuffer(content, _SAMPLE_TYPES[self._format]))
-        widened = np.pad(np.frombuffer(content, np.uint8).reshape(-1, 3), ((0, 0), (1, 0)))
-        return as_floats(widened.view("<i4"))
+        samples = np.frombuffer(content, np.uint8).reshape(-1, _SAMPLE_BYTES[self._format])
+        return as_floats(np.pad(samples[:, :3], ((0, 0), (1, 0))).view("<i4"))
 
     def _read_wav_header(self) -> None:
         fields = b""
@@ -110,10 +113,11 @@ class PipedSamples:
             fields = body if header.startswith(b"fmt ") else fields
         if 0 < (size := int.from_bytes(header[4:], "little")) < _ENDLESS:
             self._left = size  # Tags may follow the sound.
-        kind, self._channels, self.sample_rate, bits, subkind = _WAV_FIELDS.unpack_from(
+        kind, self._channels, self.sample_rate, frame, bits, subkind = _WAV_FIELDS.unpack_from(
             fields.ljust(_WAV_FIELDS.size, b"\0")
         )
-        self._format = _WAV_FORMATS.get((subkind if kind == _WAV_EXTENSIBLE else kind, bits), "")
+        kind = subkind if kind == _WAV_EXTENSIBLE else kind
+        self._format = _WAV_FORMATS.get((kind, bits, frame // max(1, self._channels)), "")
         cause = why_unusable(np.zeros(0), self.sample_rate, 0)
         if not self._format or not 1 <= self._channels <= MAX_CHANNELS:
             cause = f"the WAV must hold plain samples, in at most {MAX_CHANNELS} channels"

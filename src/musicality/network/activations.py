@@ -72,9 +72,8 @@ class Activations:
             raise InvalidValueError(f"fps must be from 1 to 1000, not {self.fps}")
         for name, value in self._present().items():
             shape = shapes.get(name, (frames,))
-            if isinstance(value, np.ndarray) and not (
-                value.shape == shape and np.isfinite(value).all()
-            ):
+            is_curve = name not in ("fps", "group_size")
+            if is_curve and not (np.shape(value) == shape and np.isfinite(value).all()):
                 raise InvalidValueError(f"{name} must be finite, with shape {shape}")
             if name in ("beat", "downbeat", "last"):
                 check_probabilities(name, value)

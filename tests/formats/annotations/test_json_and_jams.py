@@ -49,7 +49,7 @@ def test_json_with_downbeats_in_place_of_positions(read):
         ('{"beats": [1, 2], "positions": [1]}', "each of the 2 beats"),
         ('{"beats": [1], "confidence": 7}', "from 0 to 1"),
         ("[1, 2]", 'list of "beats"'),
-        ("[" * 5000, "nested too deeply"),
+        ("[" * 500_000, "nested too deeply"),
         (jams_text(("chord", [])), "no annotation in the namespace beat"),
         (jams_text(("beat", [1])), "list of observations"),
     ],

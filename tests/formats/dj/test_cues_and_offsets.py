@@ -6,12 +6,13 @@ import pytest
 from formats.dj.test_serato import GRID, markers, tag
 from formats.encoding import arc_checksum, encode, mp3
 from formats.rhythms import AWKWARD, in_four, with_sections
+from mutagen.mp4 import MP4
 from pyrekordbox import RekordboxXml
 
 from musicality import read_beats
 from musicality.audio import read_mono
 from musicality.formats import write_beats, write_rekordbox
-from musicality.formats.dj.mp3_delay import program_delay
+from musicality.formats.dj.delays import program_delay
 from musicality.formats.dj.rekordbox import location_of
 
 SONG = with_sections(in_four([0.5] * 31, start=0.25), ["A", AWKWARD, "A"])
@@ -155,11 +156,43 @@ def test_rekordbox_times_of_each_release_read_back(tmp_path, kind, product, star
         assert read_beats(path, track=track).beats[0] == pytest.approx(0.25)
 
 
+def m4a(path, priming):
+    """FFmpeg's encoder has a delay of 1,024 samples. Apple's has 2,112, and states it in a tag."""
+    if priming == 1024:
+        return encode(path)
+    tags = MP4(encode(path, options={"use_editlist": "0"}))
+    tags["----:com.apple.iTunes:iTunSMPB"] = b" 00000000 %08X 00000000 %016X" % (priming, 20_000)
+    tags.save()
+    return path
+
+
+@pytest.mark.parametrize(("priming", "start"), [(1024, "0.273"), (2112, "0.298")])
+def test_rekordbox_counts_the_encoders_delay_in_an_m4a(tmp_path, priming, start):
+    song = m4a(tmp_path / "a.m4a", priming)
+    write_beats(SONG, path := tmp_path / "a.xml", audio=song)
+    assert path.read_text().count(f'"{start}"') == 2  # The grid and the first cue.
+    assert read_beats(path).beats[:32] == pytest.approx(SONG.beats)
+    assert program_delay("traktor", song) == program_delay("serato", song) == 0
+
+
+@pytest.mark.filterwarnings("ignore:.*lacked 1 of the songs")
+@pytest.mark.parametrize("version", [2, 3])
+@pytest.mark.parametrize("product", ["musicality", "rekordbox"])
+def test_an_m4a_in_an_earlier_collection_reads_back(tmp_path, product, version):
+    song, other = encode(tmp_path / "a.m4a"), encode(tmp_path / "b.m4a")
+    comments = f"<!-- musicality times, version {version} -->{digests(song, 0.25)}"
+    (old := tmp_path / "old.xml").write_text(rekordbox_xml(song, product, 0.25, comments))
+    write_rekordbox({other: SONG}, mixed := tmp_path / "mixed.xml", collection=old)
+    for path, track in [(old, "a"), (mixed, "a"), (mixed, "b")]:
+        assert read_beats(path, track=track).beats[0] == pytest.approx(0.25)
+
+
 @pytest.mark.parametrize(
     ("name", "start", "comment"),
     [
         ("Beat 1 of 4", 276, OUR_NML),
         ("Beat 1 of 4", 276, "<!-- musicality grids, version 1: 0a:0b -->"),
+        ("Beat 1 of 4", 301, OUR_NML + "<!-- musicality times, version 3 -->"),
         ("AutoGrid", 301, "<!-- musicality grids, version 1: 0a:0b -->"),
         ("Beat 1 of 4", 301, ""),
     ],

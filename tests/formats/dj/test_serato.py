@@ -43,7 +43,7 @@ def tag(path, name):
 
 
 def markers(content):
-    return TrackBeatgrid(content).entries[:-1]
+    return list(TrackBeatgrid(content).entries[:-1])
 
 
 def cues(path):

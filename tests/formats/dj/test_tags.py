@@ -80,6 +80,18 @@ def test_text_chunks_still_show(tmp_path, suffix):
     assert suffix == ".aiff" or shown(song) == NAMES
 
 
+@pytest.mark.parametrize(
+    ("version", "frame"), [(4, (b"TDRC", b"1999-04-30")), (3, (b"TYER", b"1999"))]
+)
+def test_an_inherited_date_takes_the_frame_of_the_tags_version(tmp_path, version, frame):
+    song, ape = bare_mp3(tmp_path, id3_tag(version, 0, (b"TBPM", b"\x0099"))), apev2.APEv2()
+    ape.update({"Title": "Blue", "Year": "1999-04-30"})
+    ape.save(song)
+    tags = id3.ID3(tagged(song), translate=False)
+    dates = [(name.encode(), str(tags[name]).encode()) for name in ("TDRC", "TYER") if name in tags]
+    assert dates == [frame]
+
+
 def test_names_that_a_tag_of_only_a_tempo_hid_come_back(tmp_path):
     assert shown(tagged(bare_mp3(tmp_path, id3_tag(3, 0, (b"TBPM", b"\x0099")), ID3V1))) == NAMES
 

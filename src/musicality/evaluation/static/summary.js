@@ -10,9 +10,17 @@ function ranked(metric) {
   return data.systems.filter(({ mean }) => mean[metric] != null).sort((a, b) => sign * (a.mean[metric] - b.mean[metric]));
 }
 
-/** Whether the interval of two systems' paired difference leaves out 0. */
-const differClearly = (a, b, metric) => data.comparisons.some(({ first, second, metrics }) =>
-  [first, second].every((name) => name === a.name || name === b.name) && metrics[metric]?.clear);
+/**
+ * The paired difference of two systems.
+ * @param {{name: string}} a
+ * @param {{name: string}} b
+ * @param {string} metric
+ * @returns {{clear: boolean, too_few: boolean, n: number} | undefined}
+ */
+const difference = (a, b, metric) => data.comparisons.find(({ first, second }) =>
+  [first, second].every((name) => name === a.name || name === b.name))?.metrics[metric];
+
+const differClearly = (a, b, metric) => difference(a, b, metric)?.clear;
 
 function clearLeader(metric) {
   const [best, ...others] = ranked(metric);
@@ -24,6 +32,10 @@ function winnerSentence(metric) {
   if (!others.length) return "";
   const rival = others.find((other) => !differClearly(best, other, metric));
   const scores = (other) => `${fixed(best.mean[metric])} against ${fixed(other.mean[metric])}`;
+  const paired = rival && difference(best, rival, metric);
+  if (paired?.too_few) {
+    return `Too few tracks to tell on ${data.labels[metric]}: ${best.name} and ${rival.name} share ${paired.n} (${scores(rival)}). `;
+  }
   return rival
     ? `No system wins on ${data.labels[metric]}: ${best.name} and ${rival.name} are within noise (${scores(rival)}). `
     : `${best.name} wins on ${data.labels[metric]}: ${scores(others[0])} for ${others[0].name}. `;

@@ -19,7 +19,7 @@ from xml.etree.ElementTree import Comment, Element
 from musicality.errors import GRID_KEPT, MusicalityError, UnreadableError, UnwritableError, warn
 from musicality.files import folded, same_file, write_atomically
 from musicality.formats.dj.cues import Cue
-from musicality.formats.dj.mp3_delay import set_times_version, times_version
+from musicality.formats.dj.delays import set_times_version, times_version
 from musicality.formats.dj.tracks import warn_of_no_audio
 from musicality.formats.options import DjOptions, Merged, Merging
 from musicality.formats.song import read_header

@@ -17,14 +17,14 @@ from musicality.errors import InvalidValueError, UnreadableError, quoted, warn
 from musicality.formats.annotations.labels import MAX_POSITION
 from musicality.formats.annotations.table import number
 from musicality.formats.dj.cues import Cue, hot_cues, memory_cues
-from musicality.formats.dj.merging import LOCKED_PLAYLIST, Grid, GridHistory, merge
-from musicality.formats.dj.mp3_delay import (
+from musicality.formats.dj.delays import (
     migrate_times,
     program_delay,
     set_times_version,
     times_version,
     without_delay,
 )
+from musicality.formats.dj.merging import LOCKED_PLAYLIST, Grid, GridHistory, merge
 from musicality.formats.dj.tracks import (
     BPM_LIMITS,
     audio_of,
@@ -269,12 +269,12 @@ def grid_of(track: Element) -> Grid:
 
 
 def _written_earlier(root: Element) -> Iterator[tuple[Element, int]]:
-    """In a copy of a DJ's collection, only the digests of version 2 show which grids are ours."""
+    """In a copy of a DJ's collection, only the digests show which grids are ours."""
     is_ours = root.find("PRODUCT[@Name='musicality']") is not None
     history, version = GridHistory(copy.copy(root), None), times_version(root) or 1
     for track in root.findall("COLLECTION/TRACK[TEMPO]"):
         if history.knows(path_of(track), grid_of(track)):
-            yield track, 2
+            yield track, max(version, 2)
         elif is_ours:
             yield track, version
 

@@ -16,7 +16,7 @@ from typing import BinaryIO
 from musicality.errors import GRID_KEPT, MusicalityError, UnreadableError, UnwritableError, warn
 from musicality.files import same_file, updating
 from musicality.formats.annotations.table import number
-from musicality.formats.dj.mp3_delay import mixxx_start, program_delay
+from musicality.formats.dj.delays import mixxx_start, program_delay
 from musicality.formats.dj.serato_tags import (
     GRID,
     add_cues,

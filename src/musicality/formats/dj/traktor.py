@@ -13,14 +13,14 @@ from xml.etree.ElementTree import Comment, Element, SubElement
 from musicality.errors import InvalidValueError, UnreadableError, quoted, warn
 from musicality.formats.annotations.table import number
 from musicality.formats.dj.cues import Cue, hot_cues, memory_cues
-from musicality.formats.dj.merging import LOCKED_PLAYLIST, merge
-from musicality.formats.dj.mp3_delay import (
+from musicality.formats.dj.delays import (
     migrate_times,
     program_delay,
     set_times_version,
     times_version,
     without_delay,
 )
+from musicality.formats.dj.merging import LOCKED_PLAYLIST, merge
 from musicality.formats.dj.tracks import (
     BPM_LIMITS,
     audio_of,
@@ -261,7 +261,7 @@ def parse_document(path: Path) -> Element:
     root = parse_xml(content if b"\0" in content else _ATTRIBUTE.sub(_with_references, content))
     if root.tag != "NML" or root.find("COLLECTION") is None:
         raise UnreadableError("not Traktor NML: expected NML with a COLLECTION")
-    migrate_times(root, ((track, 2) for track in _written_by_us(root)))
+    migrate_times(root, ((track, times_version(root) or 2) for track in _written_by_us(root)))
     return root
 
 

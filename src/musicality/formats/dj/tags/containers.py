@@ -7,6 +7,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
+from musicality.audio.decoding import STRAY_BYTES
 from musicality.audio.source import Source
 from musicality.errors import NotAudioError, UnreadableError
 from musicality.files import SCRATCH_PREFIX, scratch_beside, unwinding_on_signals
@@ -17,7 +18,6 @@ from musicality.formats.song import digest_packets
 
 _SOUND_CHUNKS = (b"data", b"SSND")
 _UNKNOWN_SIZES = (0, 0x7FFF_FFFF, 0xFFFF_FFFF)
-_STRAY_BYTES = 4096  # More than this after the last chunk is sound, unless it is a tag.
 _UNFINISHED = (
     "its header does not give the length of its sound, as when a recording was cut off; "
     "save it again in an audio editor"
@@ -92,7 +92,7 @@ class _ChunkTags:
                 tag, self._name = read_tag(file, start + 8), name
                 self._start, self._stop = start, min(at, file_size)
             check_parts(chunks := chunks + 1)
-        if not has_sound or (sound_end - at > _STRAY_BYTES and not tag_length(file, at)):
+        if not has_sound or (sound_end - at > STRAY_BYTES and not tag_length(file, at)):
             raise UnreadableError(_UNFINISHED)
         if tag is None:
             self._start = self._stop = min(at, file_size)

@@ -137,6 +137,8 @@ class Id3:
             return
         for key, value in reversed(fields.items()):
             name, _, description = key.partition(":")
+            if name == "TYER":  # Version 2.4 has a frame for a date, and the others for a year.
+                name, value = ("TDRC", value) if self._version == 4 else (name, value[:4])
             if isinstance(value, bytes):
                 if self._version > 2 and not self._has(b"APIC"):
                     self.add_cover("image/png" if value[1:4] == b"PNG" else "image/jpeg", value)

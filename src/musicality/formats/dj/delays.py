@@ -1,28 +1,34 @@
-"""How much later than ours a DJ program's times are in an MP3. docs/reference/dj.md has the table.
+"""How much later than ours a DJ program's times are in an MP3 or an M4A.
 
 Our time 0 is the first sample that FFmpeg plays. It skips a header's frame and the encoder's delay,
-which the programs count.
+which the programs count. docs/reference/dj.md has the table.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 from xml.etree.ElementTree import Comment, Element
 
 import numpy as np
 
+from musicality.audio.decoding import priming_of
 from musicality.audio.mp3 import FirstFrame, read_first_frame
 from musicality.rhythm import Rhythm
 
-TIMES_VERSION = 3
-"""Version 1 made no allowance. Version 2 allowed a frame, and forgot the encoder's delay."""
+TIMES_VERSION = 4
+"""Version 1 made no allowance, 2 allowed an MP3's frame alone, and 3 made none for an M4A."""
 _TIMES = " musicality times, version "
 _USUAL_RATES = (44_100, 48_000)
 
 
 def program_delay(program: str, audio: Path | None, version: int | None = None) -> float:
-    """Seconds to add to our times, to the millisecond. 0 unless `audio` is an MP3 at hand."""
-    if version == 1 or not (frame := audio and read_first_frame(audio)):
+    """Seconds to add to our times, to the millisecond. 0 unless `audio` is at hand."""
+    if version == 1 or not (audio and os.path.isfile(audio)):
         return 0.0
+    if not (frame := read_first_frame(audio)):
+        # Rekordbox alone ignores what an M4A says of its encoder's delay.
+        is_late = program == "rekordbox" and version not in (2, 3)
+        return round(priming_of(audio), 3) if is_late else 0.0
     samples = _version_2_delay(program, frame) if version == 2 else _delay(program, frame)
     return round(samples / frame.rate, 3)
 
@@ -73,13 +79,13 @@ def migrate_times(root: Element, earlier: Iterable[tuple[Element, int]]) -> None
     """
     if times_version(root) != TIMES_VERSION:
         for track, version in earlier:
-            set_times_version(track, version)
+            set_times_version(track, times_version(track) or version)
         set_times_version(root, TIMES_VERSION)
 
 
 def _comments(element: Element) -> list[Element]:
     comments = (child for child in element if not isinstance(child.tag, str))
-    return [comment for comment in comments if _version_text(comment) in ("1", "2", "3")]
+    return [comment for comment in comments if _version_text(comment) in ("1", "2", "3", "4")]
 
 
 def _version_text(comment: Element) -> str:
