@@ -269,6 +269,16 @@ def test_a_half_time_passage_keeps_the_level_and_a_loose_band_a_steady_clock():
     assert np.mean(np.abs(np.diff(times(beats)) / 0.4 - 1) < 0.005) >= 0.95
 
 
+def test_players_who_wander_around_a_tempo_do_not_make_the_clock_lurch():
+    samples = drums([{"kick": [0, 8], "snare": [4, 12], "hat": range(0, 16, 2)}] * 16, 170, True)
+    time = np.arange(len(samples)) / RATE
+    lag = 0.025 * np.sin(2 * np.pi * time / 4.5)
+    beats = times(LiveTracker(RATE).feed(np.interp(time - lag, time, samples)))
+    intervals = np.diff(beats[beats > 6]) * 170 / 60
+    assert len(intervals) > 40 and np.mean(np.abs(intervals - 1) > 0.02) <= 0.05
+    assert np.abs((beats[beats > 6] * 170 / 60 + 0.5) % 1 - 0.5).max() * 60 / 170 < 0.05
+
+
 def test_channels_in_opposite_phase_do_not_cancel():
     samples, truth = groove(bars=4)
     beats = LiveTracker(RATE).feed(np.column_stack([samples, -samples]))

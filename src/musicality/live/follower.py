@@ -1,6 +1,7 @@
 """From the pulse of the recent past to a clock that never takes a beat back."""
 
 import math
+from collections import deque
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -26,6 +27,13 @@ _WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon tha
 _FAINT = 0.7  # Of the best clarity. Fainter beats do not move a clock that has settled.
 _STEADY_CORRECTION = 0.003  # Of a period: the most that a locked clock corrects in a beat.
 _LOCKED_BEATS = 0.08  # A larger error is no longer paid off slowly.
+_FREE_CORRECTION = 0.01  # The same for a clock in free time, while it is near the beats.
+_FREE_SLACK = (0.6, 0.8), (0, 0.03)
+"""A clarity, and the seconds within which the clock then counts as near. Faint beats are mostly
+rubato, which must be followed at once."""
+_TEMPO_MEMORY_BEATS = 12
+_TEMPO_JUMP = 0.06
+_ONE_WAY = 0.8
 _SAME_GAP = 0.33  # In the log of the time between two taps.
 _TAP_PATIENCE_SECONDS = 3.0
 
@@ -67,6 +75,8 @@ class Follower:
         """When the grid was last set. No beat is placed before it."""
         self._numbering = self._announced = Numbering()
         self._last_beat = -math.inf
+        self._periods: deque[float] = deque(maxlen=_TEMPO_MEMORY_BEATS)
+        """The grid's period at each of the last beats, since the tempo last jumped."""
         self._stop_time = self._tapped_until = 0.0
         self._music_seconds = self._confidence = self._best_clarity = 0.0
         self._is_settled = False
@@ -120,6 +130,7 @@ class Follower:
             labels = numbers.position, numbers.count, numbers.meter
             beats.append(LiveBeat(time, *labels, grid.bpm, self._confidence))
             self._last_beat = time
+            self._periods.append(grid.period)
         return beats
 
     def tap(self, time: float, now: float) -> None:
@@ -186,6 +197,8 @@ class Follower:
         """A 1 that the user marked holds until the pulse jumps."""
         old, self._grid, beat = self._grid, grid, grid.nearest(self._now)
         self._is_settled = False
+        if self._periods and abs(np.mean(self._periods) / grid.period - 1) > _TEMPO_JUMP:
+            self._periods.clear()
         is_near = old and abs(old.nearest(beat) - beat) < grid.period / 4
         if not (old and is_near and abs(old.period / grid.period - 1) < 2 * SAME_TEMPO):
             self._is_marked = False
@@ -207,7 +220,20 @@ class Follower:
         last, period = self._last_beat, grid.period
         if self._now - last > 2 * period:
             return grid.nearest(self._now + period / 2)
-        error = grid.nearest(last + period) - last - period
-        if self._pulse.is_locked and abs(error) < _LOCKED_BEATS * period:
-            error = min(max(error, -_STEADY_CORRECTION * period), _STEADY_CORRECTION * period)
-        return max(self._now, last + period + error)
+        target = grid.nearest(last + period)
+        if self._pulse.is_locked:
+            is_near = abs(target - last - period) < _LOCKED_BEATS * period
+            correction, slack = _STEADY_CORRECTION, math.inf if is_near else 0.0
+        elif self._now < self._tapped_until or _is_a_ramp([*self._periods, period]):
+            correction = slack = 0.0
+        else:  # Players wander around their tempo, and a clock that follows each beat lurches.
+            period = float(np.mean([*self._periods, period]))
+            correction, slack = _FREE_CORRECTION, float(np.interp(self._confidence, *_FREE_SLACK))
+        smooth = last + np.clip(target - last, (1 - correction) * period, (1 + correction) * period)
+        return max(self._now, float(np.clip(smooth, target - slack, target + slack)))
+
+
+def _is_a_ramp(periods: list[float]) -> bool:
+    """Whether the tempo has moved one way, and not to and fro."""
+    steps = np.diff(periods)
+    return bool(abs(steps.sum()) >= _ONE_WAY * np.abs(steps).sum())
