@@ -14,12 +14,12 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from hold_out import part
+from mixture import part
 
 from musicality import MusicalityError, Tracker
 from musicality.audio import SAMPLE_RATE
 from musicality.corpus import build
-from musicality.corpus.arrange import with_short_bar
+from musicality.corpus.arrange import with_irregular_bars
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.mix import faded_out, mix
 from musicality.corpus.performance import STYLES, perform
@@ -36,7 +36,6 @@ SKETCHES = {
     "blues": ("live", 10),
     "two-beat": ("loud", 8),
     "odd": ("varied", 8),
-    "chamber": ("concert", 10),
 }
 LAKH_STYLES = ("live", "varied", "loud", "live", "concert")
 IRREGULAR, FADED, WORN = 0.3, 0.4, 0.5  # Shares of the songs.
@@ -73,8 +72,7 @@ def main(midi: Path, output: Path, *soundfonts: Path) -> None:
         except MusicalityError:
             continue
         if score.meter == 4 and not score.synthetic and random.random() < IRREGULAR:
-            for _ in range(random.integers(1, 4)):
-                score = with_short_bar(random, score)
+            score = with_irregular_bars(random, score, random.integers(1, 4))
         played = perform(random, score, STYLES[style])
         if len(played.rhythm.beats) < 32:
             continue

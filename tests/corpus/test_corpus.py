@@ -11,7 +11,7 @@ from synth import RATE, pitch_of, place, silence, tone, write_midi
 from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
-from musicality.corpus.arrange import excerpt, rearrange
+from musicality.corpus.arrange import excerpt, in_odd_eighths, rearrange, with_changing_meter
 from musicality.corpus.build import onset_lag
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import at_tapped_level, read_pop909, read_score, with_checked_bars
@@ -19,6 +19,7 @@ from musicality.corpus.performance import STYLES, perform
 from musicality.corpus.score import RAP, VOICE, Part, make_notes
 from musicality.corpus.sketches import SKETCHES
 from musicality.datasets import open_dataset
+from musicality.rhythm.bars import bar_lengths
 
 SOUNDFONT = Path("/usr/share/sounds/sf2/TimGM6mb.sf2")
 
@@ -108,7 +109,12 @@ def test_pop909_phrases_are_aligned_by_the_melody(tmp_path, first_beat, counts):
 def test_rearranging_keeps_counts_and_positions_in_step(seed):
     random = np.random.default_rng(seed)
     style = list(STYLES.values())[seed % 4]
-    score = rearrange(random, excerpt(random, SKETCHES["sketch"](random, 20), 20), [], style)
+    score = rearrange(
+        random,
+        excerpt(random, SKETCHES[["groove", "machine", "swing"][seed % 3]](random, 20), 20),
+        [],
+        style,
+    )
     rhythm = perform(random, score, style).rhythm
     counted = rhythm.counts > 0
     assert len(rhythm.beats) >= 2
@@ -117,7 +123,7 @@ def test_rearranging_keeps_counts_and_positions_in_step(seed):
 
 
 @pytest.mark.parametrize(
-    "kind", ["groove", "machine", "odd", "shuffle", "compound", "blues", "chamber", "symphonic"]
+    "kind", ["groove", "machine", "odd", "shuffle", "compound", "blues", "arpeggios", "swing"]
 )
 @pytest.mark.parametrize("seed", range(8))
 def test_a_generated_piece_has_notes_on_its_bar_lines(kind, seed):
@@ -170,3 +176,37 @@ def test_some_pieces_are_counted_in_and_some_end_on_a_held_chord():
         ended += starts.max() == last < len(score.positions) - 1
     assert 1 <= counted_in <= 15
     assert 4 <= ended <= 25
+
+
+def test_a_change_of_meter_keeps_whole_bars(tmp_path):
+    score = read_score(write_midi(tmp_path / "a.mid"))
+    changed = [with_changing_meter(np.random.default_rng(seed), score) for seed in range(8)]
+    assert all(len(set(bar_lengths(each.positions))) > 1 for each in changed)
+    assert all(((np.diff(c.positions) == 1) | (c.positions[1:] == 1)).all() for c in changed)
+
+
+def test_a_generated_form_gives_sections_that_open_on_a_one():
+    random = np.random.default_rng(1)
+    rhythm = perform(random, SKETCHES["groove"](random, 90), STYLES["varied"]).rhythm
+    assert len(rhythm.sections) > 2
+    assert {s.start for s in rhythm.sections[1:]} <= set(rhythm.beats[rhythm.counts == 1])
+
+
+def test_seven_eight_counts_eighths_and_keeps_every_bar_line(tmp_path):
+    score = read_score(write_midi(tmp_path / "a.mid"))
+    odd = in_odd_eighths(np.random.default_rng(3), score)
+    assert odd.meter in (5, 7)
+    assert odd.bpm == pytest.approx(240)
+    chords = np.unique(odd.pitched_parts[0].notes["start"])
+    np.testing.assert_allclose(chords, np.flatnonzero(odd.positions == 1))
+
+
+@pytest.mark.parametrize(("name", "hertz"), [("A3", 220), ("bb1_fa", 58.27), ("Cs5", 554.4)])
+def test_a_recorded_instrument_plays_each_note_at_its_pitch_and_time(tmp_path, name, hertz):
+    write_audio(tmp_path / f"24-25-guitar/{name}.wav", [(0.5 * tone([hertz], 2, 9)[None], RATE)])
+    pitch = round(69 + 12 * np.log2(hertz / 440)) + 3
+    part = Part(25, make_notes([(0.5, 1.9, pitch, 1)]))
+    orchestra = Orchestra(instruments=tmp_path)
+    sound = orchestra.play(np.random.default_rng(0), part, 2 * RATE, synthetic=False)
+    assert pitch_of(sound, 30, 3000) == pytest.approx(hertz * 2 ** (3 / 12), rel=0.02)
+    assert np.argmax(np.abs(sound) > 0.1) / RATE == pytest.approx(0.5, abs=0.01)

@@ -2,7 +2,6 @@ import csv
 import importlib.util
 import re
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -250,13 +249,11 @@ def test_a_wrong_setting_is_wrong_usage(songs, setting):
     assert setting.split("=")[0] in result.stderr
 
 
-@pytest.mark.parametrize(
-    "path", sorted(Path(__file__).parents[2].glob("recipe/*.toml")), ids=lambda p: p.name
-)
-def test_overrides_win_over_the_shipped_configs(path):
+def test_overrides_win_over_a_config_file(tmp_path):
+    (path := tmp_path / "run.toml").write_text("steps = 9\n[datasets]\na = 0.25\nb = 0.75\n")
     config = load_config(path, ["steps=7", "augment=False", "precision=32"])
     assert (config.steps, config.augment, config.precision) == (7, False, "32")
-    assert sum(config.datasets.values()) == pytest.approx(1)
+    assert config.datasets == {"a": 0.25, "b": 0.75}
 
 
 def test_without_the_extra_it_says_what_to_install(songs, monkeypatch):

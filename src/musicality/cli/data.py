@@ -214,6 +214,7 @@ def _echo(line: str) -> None:
     help="A General MIDI .sf2 or .sf3 file; repeatable. With none, simple synthesisers play.",
 )
 @click.option("--drum-samples", type=_FOLDER, help="Drum hits, named kick, snare, ride and so on.")
+@click.option("--instruments", type=_FOLDER, help="Recorded notes, such as 40-violin/A4.wav.")
 @click.option("--drummers", type=_FOLDER, help="MIDI drum performances, to put under other songs.")
 @click.option("--voices", type=_FOLDER, help="Recorded speech, to sing, rap and talk with.")
 @click.option("--phrases", type=_FOLDER, help="POP909's phrase labels.")
@@ -243,6 +244,7 @@ def render(
     dataset: Path,
     soundfonts: tuple[Path, ...],
     drum_samples: Path | None,
+    instruments: Path | None,
     drummers: Path | None,
     voices: Path | None,
     phrases: Path | None,
@@ -256,9 +258,9 @@ def render(
 ) -> None:
     """Render audio with exact labels into DATASET.
 
-    SOURCE is a folder of MIDI files, or a kind of piece to generate: accompaniment, groove,
-    machine, swing, chamber, sketch (any of those four), symphonic, odd, shuffle, compound, blues,
-    rap, club, latin, two-beat or beatless.
+    SOURCE is a folder of MIDI files, the Weimar Jazz Database's tables, or a kind of piece to
+    generate: accompaniment, groove, machine, odd, shuffle, compound, arpeggios, swing, blues, rap,
+    club, latin, two-beat or beatless.
     """
     if source not in _KINDS and not Path(source).is_dir():
         raise click.UsageError(f"{source} is neither a folder nor one of {', '.join(_KINDS)}")
@@ -291,6 +293,7 @@ def render(
         style,
         ".flac" if flac else ".wav",
         voices,
+        instruments,
     )
     skipped = 0
     with tqdm(build.render(recipe, todo, jobs), total=len(todo), unit="track", disable=None) as bar:

@@ -1,4 +1,4 @@
-"""Swing, blues, country, Latin and ballroom pieces, played by the MMA program over our chords."""
+"""Swing, blues, country, Latin and ballroom pieces, played by the MMA program from a lead sheet."""
 
 import re
 import subprocess
@@ -9,7 +9,8 @@ from pathlib import Path
 import numpy as np
 import symusic
 
-from musicality.corpus.harmony import SOLOISTS, Form, make_form, make_tune, swung
+from musicality.corpus.harmony import SOLOISTS, make_form, make_tune, swung
+from musicality.corpus.jazz import ROOTS, LeadSheet, with_combo
 from musicality.corpus.midi import load, read_parts
 from musicality.corpus.score import Part, Random, Score, log_uniform
 from musicality.errors import MusicalityError
@@ -31,55 +32,52 @@ _FAMILIES = [
     (5, 130, 190, True, "jazz-54"),
 ]
 _SHARES = np.array([3, 3, 1.5, 2, 3, 1.2, 2, 1.2, 2, 1.5, 1.3, 0.6, 0.2])
-_ROOTS = ("C", "Db", "D", "Eb", "E", "F", "Gb", "G", "Ab", "A", "Bb", "B")
 _GROOVE = re.compile(r"^\s*DefGroove\s+(\S+)", re.IGNORECASE | re.MULTILINE)
 
 
 def make_accompaniment(random: Random, seconds: float, library: Path) -> Score:
-    """`library` is MMA's `lib` folder."""
-    meter, low, high, swing, names = _FAMILIES[
-        random.choice(len(_SHARES), p=_SHARES / _SHARES.sum())
-    ]
-    name = str(random.choice(names.split()))
-    style = library / f"{name if '/' in name else f'stdlib/{name}'}.mma"
-    bpm = log_uniform(random, low, high)
+    """A random family's groove, under generated chords and a tune. `library` is MMA's `lib`."""
+    family = random.choice(len(_SHARES), p=_SHARES / _SHARES.sum())
+    meter, low, high, swing, names = _FAMILIES[family]
+    name, bpm = str(random.choice(names.split())), log_uniform(random, low, high)
     blues = bool(re.search("blues|boggie|rb", name)) and random.random() < 0.7
     form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=blues)
-    midi = _play(_chart(random, form, style, sevenths=swing, blues=blues), style)
-    beats = len(form.bars) * meter
-    if not 0.93 < midi.end() / midi.tpq / beats < 1.1:
-        raise MusicalityError(f"{style}: does not have {meter} beats in a bar")
-    played = read_parts(midi, np.arange(beats + 1.0) * midi.tpq)
-    parts = [replace(part, melody=False) for part in played]
-    if random.random() < 0.85:
-        division = 3 if swing and bpm < 85 else 4 if bpm < 100 else 2
-        tune = make_tune(random, form, division, random.uniform(0.3, 0.9), random.uniform(0, 0.5))
-        tune = swung(tune, bpm) if swing and division == 2 else tune
-        parts.append(Part(int(random.choice(SOLOISTS)), tune, melody=True))
-    return form.score(parts, bpm)
+    division = 3 if swing and bpm < 85 else 4 if bpm < 100 else 2
+    tune = make_tune(random, form, division, random.uniform(0.3, 0.9), random.uniform(0, 0.5))
+    tune = swung(tune, bpm) if swing and division == 2 else tune
+    parts = [Part(int(random.choice(SOLOISTS)), tune, melody=True)] * (random.random() < 0.85)
+    sheet = LeadSheet.of(form, form.score(parts, bpm), sevenths=swing, blues=blues)
+    return _accompanied(random, sheet, name, library)
 
 
-def _chart(random: Random, form: Form, style: Path, *, sevenths: bool, blues: bool) -> str:
+def with_fitting_groove(random: Random, sheet: LeadSheet, library: Path) -> Score:
+    """The sheet over a swung groove of its meter and tempo, or with a combo if MMA has none."""
+    names = [
+        name
+        for meter, low, high, swing, family in _FAMILIES
+        for name in family.split()
+        if swing and meter == sheet.score.meter and low <= sheet.score.bpm <= high
+    ]
+    if not names:
+        return with_combo(random, sheet)
+    return _accompanied(random, sheet, str(random.choice(names)), library)
+
+
+def _accompanied(random: Random, sheet: LeadSheet, name: str, library: Path) -> Score:
+    style = library / f"{name if '/' in name else f'stdlib/{name}'}.mma"
+    score, beats = sheet.score, len(sheet.chords)
     grooves = _GROOVE.findall(style.read_text(errors="replace"))
     grooves = [name for name in grooves if not re.search("(?i)intro|end|fill", name)] or grooves
     lines = [f"RndSeed {random.integers(1 << 30)}", f"Use {style}"]
-    for bar in form.bars:
-        if bar.index == 0:
+    for bar in range(0, beats, score.meter):
+        if not bar or score.phrase_bars[bar] == 0:
             lines.append(f"Groove {random.choice(grooves)}")
-        lines.append(" ".join(_chord(form, degree, sevenths, blues) for degree in bar.degrees))
-    return "\n".join(lines) + "\n"
-
-
-def _chord(form: Form, degree: int, seventh: bool, blues: bool) -> str:
-    root = form.pitch(degree)
-    minor = form.pitch(degree + 2) - root == 3
-    if blues:
-        quality = "7"
-    elif seventh:
-        quality = "m7" if minor else "7" if form.pitch(degree + 6) - root == 10 else "M7"
-    else:
-        quality = "m" if minor else ""
-    return _ROOTS[root % 12] + quality
+        lines.append(" ".join(ROOTS[root] + q for root, q in sheet.chords[bar : bar + score.meter]))
+    midi = _play("\n".join(lines) + "\n", style)
+    if not 0.8 < midi.end() / midi.tpq / beats < 1.2:
+        raise MusicalityError(f"{style}: does not have {score.meter} beats in a bar")
+    played = read_parts(midi, np.arange(beats + 1.0) * midi.tpq)
+    return replace(score, parts=[*(replace(part, melody=False) for part in played), *score.parts])
 
 
 def _play(chart: str, style: Path) -> symusic.Score:

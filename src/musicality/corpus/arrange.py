@@ -6,11 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from musicality.corpus.harmony import swung
-from musicality.corpus.midi import section_change
+from musicality.corpus.midi import doubled, section_change
 from musicality.corpus.performance import Style
 from musicality.corpus.score import (
     BASSES,
-    BOWED,
     CLICK,
     CRASH,
     DRUMS,
@@ -26,7 +25,6 @@ from musicality.corpus.score import (
     home_beats,
     join,
     make_notes,
-    wander,
 )
 from musicality.rhythm.bars import number_beats
 
@@ -43,19 +41,11 @@ _ENSEMBLES = (
     (0, 40, 42),
     (VOICE,),
 )
-_ORCHESTRAS = (
-    (BOWED,),
-    (BOWED,),
-    (BOWED, 48, 49, 60, 68, 71, 73),
-    (BOWED, 0),
-    (0,),
-    (0,),
-    (6, BOWED),
-    (48, 49, 40, 42, 45),
-)
 # The beats of a bar of 4 that are played. In people's annotations, half of such bars end after two.
 _IRREGULAR_BARS = ([0, 1], [0, 1], [0, 1, 2, 3, 0, 1], [0, 1, 2], [0, 1, 2], [0, 1, 2, 3, 0])
 _METER_BEATS = {3: [0, 1, 3], 5: [0, 1, 2, 3, 3], 6: [0, 1, 2, 3, 2, 3], 7: [0, 1, 2, 3, 0, 1, 3]}
+# Eighths of a bar of 4 that make 2+2+3, 3+2+2 and 2+3.
+_ODD_EIGHTHS = ("0123457", "0123456", "0123457", "0123456", "0112345", "01237")
 
 
 def excerpt(random: Random, score: Score, seconds: float) -> Score:
@@ -79,15 +69,15 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
             ]
             score = replace(score, parts=parts)
         score = replace(score, parts=_recast(random, score, style))
-        if style.orchestral:
-            score = _orchestrated(random, score)
         if style.wash and random.random() < 0.6:
             score = _on_open_cymbals(random, score)
     if score.meter == 4 and score.positions.all():
         if random.random() < 0.05:
             score = _in_meter(score, int(random.choice([3, 3, 3, 5, 5, 7, 7, 6])))
+        elif 85 < score.bpm < 160 and random.random() < 0.025:
+            score = in_odd_eighths(random, score)
         elif random.random() < (0.15 if score.synthetic else _SHORT_BAR_CHANCE):
-            score = with_short_bar(random, score)
+            score = with_irregular_bars(random, score, 1)
     if random.random() < (0.12 if score.synthetic else 0.03):
         score = _with_break(random, score)
     if score.meter > 1 and score.positions.all() and not score.synthetic:
@@ -124,20 +114,12 @@ def _with_last_chord(score: Score) -> Score:
 
 def _without_drums(random: Random, score: Score) -> Score:
     parts = score.pitched_parts
-    if random.random() < 0.55:
+    if random.random() < 0.15:  # A lone guitarist, with the busiest part.
+        busiest = max(parts, key=lambda part: len(np.unique(part.notes["start"].round(1))))
+        parts = [Part(int(random.choice([24, 25, 25, 27])), busiest.notes)]
+    elif random.random() < 0.55:
         ensemble = _ENSEMBLES[random.integers(len(_ENSEMBLES))]
         parts = [replace(part, program=int(random.choice(ensemble))) for part in parts]
-    return replace(score, parts=parts)
-
-
-def _orchestrated(random: Random, score: Score) -> Score:
-    """Up to five players, each of whom rests for some bars, since no drummer keeps time here."""
-    players = _ORCHESTRAS[random.integers(len(_ORCHESTRAS))]
-    parts = []
-    for index, part in enumerate(score.pitched_parts[:5]):
-        playing = wander(random, len(score.durations) + 2, 12) > (-0.7 if index else -2)
-        if len(notes := part.notes[playing[home_beats(part.notes)]]):
-            parts.append(Part(int(random.choice(players)), notes, part.melody))
     return replace(score, parts=parts)
 
 
@@ -192,7 +174,7 @@ def _recast(random: Random, score: Score, style: Style) -> list[Part]:
         part = parts[index]
         program, notes = part.program, part.notes.copy()
         notes["pitch"] = np.clip(notes["pitch"] + shift, 21, 108)
-        if part.melody and random.random() < 0.7:
+        if part.melody and random.random() < style.sung:
             program = RAP if random.random() < 0.15 and not style.orchestral else VOICE
         elif program not in (VOICE, RAP):
             program = _other_program(random, program, heavy)
@@ -216,52 +198,46 @@ def _whole_bars(score: Score) -> np.ndarray:
     return starts[:-1][np.diff(starts) == 4]
 
 
+def _rebarred(score: Score, bars: Sequence[Sequence[int]]) -> Score:
+    """The piece whose bars consist of these beats of the score."""
+    changed = score.resequence(np.concatenate(bars))
+    return replace(changed, positions=number_beats([len(bar) for bar in bars]))
+
+
 def _in_meter(score: Score, meter: int) -> Score:
-    starts = _whole_bars(score)
-    changed = score.resequence((starts[:, None] + _METER_BEATS[meter]).ravel())
-    return replace(changed, positions=number_beats([meter] * len(starts)))
+    return _rebarred(score, _whole_bars(score)[:, None] + _METER_BEATS[meter])
+
+
+def in_odd_eighths(random: Random, score: Score) -> Score:
+    """A piece in 4 as 7/8 or 5/8. Its quarters would be uneven, so the eighth is the beat."""
+    eighths = np.array(list(random.choice(_ODD_EIGHTHS)), np.int64)
+    return _rebarred(doubled(score), 2 * _whole_bars(score)[:, None] + eighths)
 
 
 def with_changing_meter(random: Random, score: Score) -> Score:
-    """One or two passages in another meter, or a few short bars, in a piece in 4."""
+    """One or two passages in another meter, in a piece in 4."""
     if score.meter != 4 or not score.positions.all() or len(starts := _whole_bars(score)) < 16:
         return score
-    if random.random() < 0.25:
-        for _ in range(random.integers(1, 4)):
-            score = with_short_bar(random, score)
-        return score
-    patterns = [np.arange(4)] * len(starts)
+    bars = list(starts[:, None] + np.arange(4))
     for _ in range(random.integers(1, 3)):
-        first, bars = random.integers(len(starts)), random.choice([4, 8, 8, 12, 16, 16, 24, 32])
-        other = _METER_BEATS[int(random.choice([3, 3, 3, 3, 3, 5, 7, 6]))]
-        other = [0, 1, 2] if len(other) == 3 and random.random() < 0.5 else other
-        patterns[first : first + bars] = [np.array(other)] * len(patterns[first : first + bars])
-    changed = score.resequence(
-        np.concatenate([s + p for s, p in zip(starts, patterns, strict=True)])
-    )
-    lengths = [len(pattern) for pattern in patterns]
+        first, length = random.integers(len(starts)), random.choice([4, 8, 8, 12, 16, 16, 24, 32])
+        other = [[0, 1, 2], [0, 1, 2], [0, 1, 3], *_METER_BEATS.values()][random.integers(7)]
+        bars[first : first + length] = starts[first : first + length, None] + other
+    changed = _rebarred(score, bars)
     # Counts are worked out from one meter, so here they are unknown.
-    unknown = np.full(sum(lengths), -1)
-    return replace(changed, positions=number_beats(lengths), phrase_bars=unknown, letters=None)
+    return replace(changed, phrase_bars=np.full(len(changed.positions), -1), letters=None)
 
 
-def with_irregular_bars(random: Random, score: Score) -> Score:
-    """A few bars of a piece in 4 cut short or drawn out, most often at the end of a section."""
-    if score.meter != 4 or not score.positions.all() or len(starts := _whole_bars(score)) < 16:
+def with_irregular_bars(random: Random, score: Score, count: int) -> Score:
+    """Bars of a piece in 4 cut short or drawn out, most often at the end of a section."""
+    if score.meter != 4 or not score.positions.all() or len(starts := _whole_bars(score)) < count:
         return score
     chances = 0.1 + np.roll(section_change(score, starts.astype(np.float64)), -1) ** 2
-    chosen = random.choice(starts, random.integers(1, 6), False, chances / chances.sum())
     beats = np.arange(len(score.durations))
-    for start in np.sort(chosen)[::-1]:
+    for start in np.sort(random.choice(starts, count, False, chances / chances.sum()))[::-1]:
         bar = _IRREGULAR_BARS[random.integers(len(_IRREGULAR_BARS))]
         beats = np.concatenate([beats[:start], start + np.array(bar), beats[start + 4 :]])
     return score.resequence(beats)
-
-
-def with_short_bar(random: Random, score: Score) -> Score:
-    start = random.choice(_whole_bars(score))
-    dropped = np.arange(start + random.choice([2, 2, 2, 3]), start + 4)
-    return score.resequence(np.delete(np.arange(len(score.durations)), dropped))
 
 
 def _with_break(random: Random, score: Score) -> Score:

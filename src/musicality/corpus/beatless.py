@@ -14,12 +14,12 @@ def make_beatless(random: Random, seconds: float, orchestra: Orchestra) -> Float
     """Speech is among the kinds only with recorded voices, or the espeak-ng program."""
     length = round(seconds * SAMPLE_RATE)
     kind = random.random()
-    if kind < 0.45 and (talk := orchestra.speak(random, seconds)) is not None:
+    if kind < 0.4 and (talk := orchestra.speak(random, seconds)) is not None:
         sound = talk
-    elif kind < 0.55:
+    elif kind < 0.48:
         sound = _held_chord(random, length, orchestra)
     else:
-        kinds = (_noise, _surf, _surf, _surf, _rain, _applause, _hum)
+        kinds = (_noise, _surf, _surf, _rain, _applause, _applause, _applause, _hum)
         sound = kinds[random.integers(len(kinds))](random, length)
     return sound * np.float32(0.9 / (np.abs(sound).max() + 1e-9))
 
@@ -64,7 +64,7 @@ def _rain(random: Random, length: int) -> Floats:
 
 def _applause(random: Random, length: int) -> Floats:
     sound = np.zeros(length, np.float32)
-    for _ in range(random.integers(5, 40)):
+    for _ in range(round(log_uniform(random, 3, 80))):
         clap = coloured(random, noise(random, 1300)) * np.exp(-np.arange(1300) / 200)
         pace, force = random.uniform(0.18, 0.4), log_uniform(random, 0.1, 1)
         for time in np.cumsum(random.normal(pace, pace / 8, round(length / SAMPLE_RATE / pace))):

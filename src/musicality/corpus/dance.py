@@ -26,16 +26,8 @@ from musicality.corpus.score import (
     make_notes,
 )
 
-_COWBELL, _BONGO, _LOW_BONGO, _SLAP, _CONGA, _SHAKER, _GUIRO, _CLAVE = (
-    56,
-    60,
-    61,
-    62,
-    63,
-    70,
-    73,
-    75,
-)
+_COWBELL, _SHAKER, _GUIRO, _CLAVE = 56, 70, 73, 75
+_BONGO, _LOW_BONGO, _SLAP, _CONGA = range(60, 64)
 _FOUR, _BACKBEAT, _OFF_BEATS = "x...x...x...x...", "....x.......x...", "..x...x...x...x."
 _EIGHTHS, _SIXTEENTHS, _HELD = "x.o.x.o.x.o.x.o.", "xoxoxoxoxoxoxoxo", "x..............."
 _TRESILLO, _REST = "x..x..x.x..x..x.", "................"
@@ -110,10 +102,17 @@ CLUB = {
         "x.??.?x.?.x?.??. x.x.x.x.x.x.x.x.",
         f"{_HELD} ?..x..?.?..x..?.",
     ),
+    "hardcore": Genre(
+        (170, 290),
+        {KICK: _FOUR, OPEN_HAT: _OFF_BEATS, CLAP: f"{_BACKBEAT} {_FOUR} {_REST}"},
+        f"{_OFF_BEATS} {_OFF_BEATS} {_FOUR}",
+        f"{_HELD} {_OFF_BEATS} {_TRESILLO}",
+    ),
     "synth loop": Genre(
         (90, 145), {}, f"{_FOUR} {_HELD} {_EIGHTHS}", f"{_FOUR} {_FOUR} {_EIGHTHS} {_SIXTEENTHS}"
     ),
 }
+_CLUB_SHARES = (0.14, 0.15, 0.17, 0.13, 0.12, 0.07, 0.13, 0.09)
 LATIN = {
     "salsa": Genre(
         (150, 215),
@@ -194,7 +193,7 @@ TWO_BEAT = {
 
 
 def club(random: Random, seconds: float) -> Score:
-    genre = CLUB[str(random.choice(list(CLUB), p=[0.15, 0.17, 0.22, 0.14, 0.13, 0.08, 0.11]))]
+    genre = CLUB[str(random.choice(list(CLUB), p=_CLUB_SHARES))]
     return _arranged(random, seconds, genre, synthetic=random.random() < 0.55)
 
 

@@ -1,10 +1,10 @@
-"""Generated pieces for bands, drum machines, metronomes and rappers, in twos and in threes."""
+"""Generated pieces for bands, drum machines, metronomes, lone players and rappers."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from musicality.corpus.harmony import SOLOISTS, Hits, Row, make_form, make_tune, voiced
+from musicality.corpus.harmony import SOLOISTS, Hits, Row, make_form, make_tune, swung, voiced
 from musicality.corpus.score import (
     CLAP,
     CLICK,
@@ -22,24 +22,21 @@ from musicality.corpus.score import (
     Part,
     Random,
     Score,
+    join,
     log_uniform,
     make_notes,
 )
 
 _CHORD_PLAYERS = (0, 4, 16, 18, 24, 25, 27, 28, 29, 30, 48, 50, 61, 81, 89)
+_FINGERED_BEATS = ((0.5, 1.5, 2.5, 3.5), (1, 3), (0, 1.5), (1, 2.5, 3.5), (0,), (0, 1, 2, 3))
 
 
 def band_groove(random: Random, seconds: float) -> Score:
-    return _groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
+    return groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
 
 
 def machine_groove(random: Random, seconds: float) -> Score:
-    return _groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
-
-
-def odd_groove(random: Random, seconds: float) -> Score:
-    meter = int(random.choice([5, 5, 5, 7, 7, 7, 3, 6, 4, 4]))
-    return _groove(random, seconds, meter, random.random() < 0.8, (70, 215))
+    return groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
 
 
 def metronome(random: Random, seconds: float) -> Score:
@@ -65,7 +62,7 @@ def metronome(random: Random, seconds: float) -> Score:
     return replace(score, positions=positions, phrase_bars=np.full(len(positions), -1))
 
 
-def _groove(
+def groove(
     random: Random,
     seconds: float,
     meter: int,
@@ -237,11 +234,29 @@ def compound(random: Random, seconds: float) -> Score:
     parts = [part for part, chance in chances if random.random() < chance]
     score = form.score(parts or [broken_chords], bpm, synthetic=synthetic)
     if len(score.drums) and bpm > 55 and random.random() < 0.35:
-        straight = _groove(random, seconds, 4, synthetic, (1.5 * bpm, 1.5 * bpm))
+        straight = groove(random, seconds, 4, synthetic, (1.5 * bpm, 1.5 * bpm))
         first = score.resequence(np.arange(len(score.durations) // (2 * meter) * meter))
         second = straight.resequence(np.arange(len(straight.durations) // 8 * 4))
         return first.followed_by(second) if random.random() < 0.6 else second.followed_by(first)
     return score
+
+
+def arpeggios(random: Random, seconds: float) -> Score:
+    """One guitarist who picks each chord in eighths, from its bass note, and lets it ring."""
+    bpm, meter = log_uniform(random, 76, 156), int(random.choice([4, 4, 4, 4, 3]))
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60)
+    strings = [-7, *random.choice([-3, 0, 2, 4, 7, 9], 2 * meter - 1)]
+    if meter == 4 and random.random() < 0.5:
+        strings[4:] = [random.choice([-7, -3]), *strings[1:4]]
+    ring, weak = random.choice([0.5, 1.5, 4]), random.uniform(0.7, 1)
+    rows = [
+        (bar.start + at, bar.start + min(at + ring, meter), pitch, 0.85 * weak ** (at % 1 > 0))
+        for bar in form.bars
+        for at, string in zip(np.arange(0, meter, 0.5), strings, strict=True)
+        for pitch in [form.pitch(bar.degrees[int(at)] + string)]
+    ]
+    player = int(random.choice([24, 24, 25, 25, 25, 27, 0, OSCILLATOR]))
+    return form.score([Part(player, make_notes(rows))], bpm, synthetic=player == OSCILLATOR)
 
 
 def rapped(random: Random, seconds: float) -> Score:
@@ -261,3 +276,36 @@ def rapped(random: Random, seconds: float) -> Score:
     score = form.score([Part(RAP, make_notes(rows))], bpm, synthetic=random.random() < 0.6)
     unknown = np.full(len(score.positions), -1)
     return replace(score, positions=score.positions * (breath > 0), phrase_bars=unknown)
+
+
+def blues(random: Random, seconds: float) -> Score:
+    """One guitarist or pianist who sings, with a tapping foot at most."""
+    bpm = log_uniform(random, 62, 170)
+    form = make_form(random, 4, 1.4 * seconds * bpm / 60, blues=random.random() < 0.7)
+    low: list[Row] = []
+    high: list[Row] = []
+    for bar in form.bars:
+        if bar.index == 0:
+            thumb = [(0.0, 0.85), (0.5, random.uniform(0.5, 0.9))][: random.integers(1, 3)]
+            places = _FINGERED_BEATS[random.integers(len(_FINGERED_BEATS))]
+            fingers: Hits = [(at, random.uniform(0.6, 1)) for at in places]
+        for beat in range(4):
+            steps = [-7, -2 if beat % 2 else -3] if len(thumb) > 1 else [-7 + 4 * (beat % 2)]
+            low += voiced(form, bar, [(beat + at, f) for at, f in thumb], steps, 0.45)
+        high += voiced(form, bar, fingers, [2, 4, 7], random.choice([0.4, 1.5]))
+    licks = make_tune(random, form, 3, random.uniform(0.5, 0.95), 0.3)
+    tune = make_tune(random, form, 3 if bpm < 110 else 2, random.uniform(0.4, 0.85), 0.5)
+    hardness, player = random.choice([0, 0.8, 1, 1]), int(random.choice([0, 24, 25, 25, 26, 27]))
+    # Two bars are sung, and two answer them.
+    parts = [
+        Part(player, swung(make_notes(low), bpm, hardness)),
+        Part(
+            player, join([swung(make_notes(high), bpm, hardness), licks[licks["start"] % 16 > 9]])
+        ),
+        Part(22, tune[tune["start"] % 16 < 9], melody=True),
+    ]
+    if random.random() < 0.4:
+        key = int(random.choice([KICK, RIM, 41]))
+        taps = make_notes((at, at + 0.2, key, 0.6) for at in range(4 * len(form.bars)))
+        parts.append(Part(DRUMS, taps))
+    return form.score(parts, bpm)

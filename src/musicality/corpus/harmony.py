@@ -1,10 +1,10 @@
 """What the generated pieces share: random forms, chords, tunes, rhythms within a bar, and swing."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from musicality.corpus.score import DRUMS, Notes, Part, Random, Score, home_beats, make_notes
+from musicality.corpus.score import Notes, Part, Random, Score, make_notes
 from musicality.rhythm.bars import number_beats
 from musicality.rhythm.sections import letter
 
@@ -149,22 +149,6 @@ def voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) -
         for degree in [bar.degrees[min(int(at + 0.5), bar.length - 1) if longest < 1 else int(at)]]
         for step in steps
     ]
-
-
-def modulated(random: Random, parts: list[Part], form: Form, chance: float) -> list[Part]:
-    """Every other bar line has this chance of opening another key."""
-    shift, shifts = 0, []
-    for bar in form.bars:
-        if bar.index % 2 == 0 and random.random() < chance:
-            shift = int(random.choice([0, 0, -5, -4, -2, 2, 3, 5]))
-        shifts += [shift] * bar.length
-    moved = []
-    for part in parts:
-        notes = part.notes.copy()
-        if part.program != DRUMS:
-            notes["pitch"] += np.take(shifts, home_beats(notes), mode="clip")
-        moved.append(replace(part, notes=notes))
-    return moved
 
 
 def swung(notes: Notes, bpm: float, hardness: float = 1) -> Notes:

@@ -1,4 +1,4 @@
-"""Turning one part into sound, from soundfonts, drum samples or our own synthesisers."""
+"""Turning one part into sound, from soundfonts, recorded notes and hits, or synthesisers."""
 
 import re
 from collections.abc import Sequence
@@ -13,14 +13,13 @@ from musicality.audio import AUDIO_SUFFIXES, SAMPLE_RATE, read_mono
 from musicality.corpus.dsp import (
     add_at,
     clock,
-    coloured,
     hertz,
     noise,
     passed,
     resampled,
 )
 from musicality.corpus.score import (
-    BOWED,
+    BOWED_OR_BLOWN,
     CLAP,
     CLICK,
     DRUMS,
@@ -41,6 +40,7 @@ from musicality.corpus.voices import rap, sing, speech, syllables
 from musicality.errors import MusicalityError
 
 _DRUM_BANK = 128
+_SAMPLE_SECONDS = 5
 _SPEECH_SECONDS = 12  # Enough for about 40 syllables.
 _SAMPLE_NAMES = {
     (35, 36): r"kick|bassdrum|\bbd",
@@ -53,7 +53,12 @@ _SAMPLE_NAMES = {
 # Roland's electronic kits use these keys, outside General MIDI, for the hi-hat's edge.
 _KEY_ALIASES = {22: 42, 26: 46}
 
+_RECORDED_SHARE = 0.5  # Of the parts that a soundfont could play too.
+_NOTE_NAME = re.compile(r"([a-g])([#sb]?)(\d)", re.IGNORECASE)
+
 Preset = tuple[Path, int]
+Recorded = dict[int, list[Path]]
+"""One instrument's recordings of each pitch."""
 
 _TOMS = (41, 43, 45, 47, 48, 50)
 
@@ -66,7 +71,9 @@ class Orchestra:
         soundfonts: Sequence[Path] = (),
         drum_samples: Path | None = None,
         voices: Path | None = None,
+        instruments: Path | None = None,
     ) -> None:
+        self._instruments = _recorded_instruments(instruments)
         self._presets: dict[int, list[Preset]] = {}
         for path in soundfonts:
             for program in range(128):
@@ -87,8 +94,14 @@ class Orchestra:
             return self._voice(random, part, length)
         if part.program == METRONOME:
             return tick(random, part.notes, length)
-        if part.program == BOWED:
-            return bow(random, part.notes, length)
+        low, high = np.quantile(part.notes["pitch"], [0.1, 0.9])
+        fitting = [
+            notes
+            for notes in self._instruments.get(part.program, [])
+            if min(notes) - 5 <= low and high <= max(notes) + 5
+        ]
+        if fitting and (part.program not in self._presets or random.random() < _RECORDED_SHARE):
+            return _play_recorded(random, fitting[random.integers(len(fitting))], part, length)
         if part.program == OSCILLATOR or part.program not in self._presets:
             return oscillate(random, part.notes, length)
         return _sequence(self._choose(random, part.program), part.notes, length)
@@ -135,6 +148,41 @@ def _audio_files(folder: Path | None) -> list[Path]:
     return [file for file in files if file.suffix.lower() in AUDIO_SUFFIXES and file.is_file()]
 
 
+def _recorded_instruments(folder: Path | None) -> dict[int, list[Recorded]]:
+    """By program, from files such as `40-41-violin/Cs5.wav`."""
+    folders: dict[str, Recorded] = {}
+    for file in _audio_files(folder):
+        if name := _NOTE_NAME.match(file.stem.lower()):
+            pitch = "c d ef g a b".index(name[1]) + {"": 0, "b": -1}.get(name[2], 1)
+            notes = folders.setdefault(file.parent.name, {})
+            notes.setdefault(12 * (int(name[3]) + 1) + pitch, []).append(file)
+    instruments: dict[int, list[Recorded]] = {}
+    for title, notes in folders.items():
+        for program in re.findall(r"\d+", title):
+            instruments.setdefault(int(program), []).append(notes)
+    return instruments
+
+
+def _play_recorded(random: Random, recorded: Recorded, part: Part, length: int) -> Floats:
+    """A slurred note starts past its recording's attack, and fades in as the last one fades out."""
+    track, pitches = np.zeros(length, np.float32), np.array(list(recorded))
+    slurs = random.uniform(0.2, 0.95) * (part.program in BOWED_OR_BLOWN)
+    attack, release, last_end = log_uniform(random, 0.03, 0.2), log_uniform(random, 0.04, 0.2), -1
+    for start, end, pitch, velocity in part.notes.tolist():
+        nearest = int(pitches[np.abs(pitches - pitch).argmin()])
+        source = _sample(recorded[nearest][random.integers(len(recorded[nearest]))])
+        is_slurred = random.random() < slurs * (1 if start < last_end + 0.05 else 0.3)
+        rise = min(attack * random.uniform(0.5, 1.5), (end - start) / 2) if is_slurred else 0.001
+        time, last_end = clock(min(end - start + release, _SAMPLE_SECONDS)), end
+        speed = 2 ** ((pitch - nearest + random.normal(0, 0.08 * slurs)) / 12)
+        where = (time * speed + is_slurred * random.uniform(0.15, 0.5)) * SAMPLE_RATE
+        source = source[: int(where[-1]) + 2]
+        sound = np.interp(where, np.arange(len(source)), source, right=0)
+        shape = np.minimum(np.minimum(time / rise, time[::-1] / release), 1)
+        add_at(track, start - rise / 4, sound * shape * velocity**1.7)
+    return track
+
+
 @cache
 def _soundfont(path: Path) -> Any:
     from tinysoundfont import _tinysoundfont  # Its public class renders only in stereo.
@@ -177,7 +225,7 @@ def _kit_sound(kit: Preset, key: int) -> Floats:
 
 @cache
 def _sample(path: Path) -> Floats:
-    sound = read_mono(path)[: 3 * SAMPLE_RATE]
+    sound = read_mono(path)[: _SAMPLE_SECONDS * SAMPLE_RATE]
     sound = sound / (np.abs(sound).max() + 1e-9)
     return _trimmed(sound[max(0, int(np.argmax(np.abs(sound) > 0.05)) - 20) :])
 
@@ -185,26 +233,6 @@ def _sample(path: Path) -> Floats:
 def _trimmed(sound: Floats) -> Floats:
     audible = np.flatnonzero(np.abs(sound) >= 1e-3 * np.abs(sound).max())
     return sound[: audible[-1] + 1]
-
-
-def bow(random: Random, notes: Notes, length: int) -> Floats:
-    """A string or wind player, or a section of them: notes that swell in and overlap."""
-    track = np.zeros(length, np.float32)
-    attack, vibrato = log_uniform(random, 0.03, 0.25), random.uniform(0.1, 0.45)
-    players, overlap = random.choice([1, 1, 3]), random.uniform(0.02, 0.15)
-    for note in notes:
-        time = clock(min(note["end"] - note["start"], 8) + overlap)
-        rise = min(attack * log_uniform(random, 0.5, 2), time[-1] / 2)
-        shape = np.minimum(np.minimum(time / rise, time[::-1] / overlap), 1) * note["velocity"] ** 2
-        shape *= np.exp(random.normal(0, 0.4) * np.minimum(time, 1.5))
-        for _ in range(players):
-            bend = vibrato * np.sin(time * np.float32(random.uniform(32, 44)))
-            frequency = hertz(float(note["pitch"] + random.normal(0, 0.06)) + bend)
-            saw = np.cumsum(frequency / SAMPLE_RATE) % 1 - 0.5
-            add_at(track, note["start"] - rise / 4 + random.normal(0, 0.01), saw * shape)
-    track *= 1 + random.uniform(0.02, 0.15) * noise(random, length)
-    body = coloured(random, coloured(random, passed(track, "highpass", random.uniform(60, 300))))
-    return passed(body, "lowpass", log_uniform(random, 1200, 5000))
 
 
 def oscillate(random: Random, notes: Notes, length: int) -> Floats:
@@ -240,9 +268,9 @@ def machine_drum(random: Random, key: int) -> Floats:
     """One random electronic sound for a General MIDI drum key."""
     if key in (KICK, 35):
         decay, rest = log_uniform(random, 0.025, 0.22), random.uniform(40, 80)
-        return _sweep(
-            decay, rest, rest * random.choice([1, 2, 2.5, 3.5]), random.uniform(0.01, 0.05)
-        )
+        top = rest * random.choice([1, 2, 2.5, 3.5])
+        kick = _sweep(decay, rest, top, random.uniform(0.01, 0.05))
+        return np.tanh(kick * log_uniform(random, 2, 20)) if random.random() < 0.2 else kick
     if key in _TOMS:
         return 0.7 * _sweep(0.1, 12 * key - 400, 16 * key - 500, 0.05)
     if key in (SNARE, CLAP, 40):

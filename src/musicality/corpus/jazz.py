@@ -1,21 +1,14 @@
-"""Generated jazz and blues, in which the loudest player is seldom on the beat."""
+"""Jazz: a real solo or a generated one, over a rhythm section that plays its chords."""
 
-from dataclasses import replace
+import csv
+import re
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
-from musicality.corpus.harmony import (
-    SOLOISTS,
-    Bar,
-    Form,
-    Hits,
-    Row,
-    make_form,
-    make_tune,
-    modulated,
-    swung,
-    voiced,
-)
+from musicality.arrays import Ints
+from musicality.corpus.harmony import SOLOISTS, Form, Row, make_form, make_tune, swung
 from musicality.corpus.score import (
     CRASH,
     DRUMS,
@@ -23,6 +16,7 @@ from musicality.corpus.score import (
     KICK,
     OSCILLATOR,
     PEDAL_HAT,
+    PIANO,
     RIDE,
     RIM,
     SNARE,
@@ -30,159 +24,180 @@ from musicality.corpus.score import (
     Part,
     Random,
     Score,
-    home_beats,
-    join,
     log_uniform,
     make_notes,
 )
+from musicality.errors import MusicalityError
 
+ROOTS = ("C", "Db", "D", "Eb", "E", "F", "Gb", "G", "Ab", "A", "Bb", "B")
+# By the Weimar database's symbols: MMA's name of the chord, and its third, fifth and seventh.
+_QUALITIES = {
+    "m7b5": ("m7b5", (3, 6, 10)),
+    "o": ("dim7", (3, 6, 9)),
+    "-": ("m7", (3, 7, 10)),
+    "sus": ("7sus", (5, 7, 10)),
+    r"\+?7": ("7", (4, 7, 10)),
+    "": ("M7", (4, 7, 11)),
+}
+_CHORD_TONES = dict(_QUALITIES.values())
 # Eighths of the bar on which chords are struck. The last of a bar plays the next bar's chord.
 _COMPING = ((0, 3), (0, 3), (0,), (0, 4), (1, 4), (3, 7), (7,), (0, 7), (2, 5), (1, 5), (0, 5), ())
 _BALLAD_BPM = 90
 
 
-def swing(random: Random, seconds: float, bare_chance: float = 0.1) -> Score:
-    """A walking bass, ride cymbal, loose chords and a solo. Ballads have the bass in two."""
-    bare = random.random() < bare_chance
-    ballad = not bare and random.random() < 0.18
-    bpm = log_uniform(random, *((52, _BALLAD_BPM) if ballad else (_BALLAD_BPM, 300)))
+@dataclass(frozen=True)
+class LeadSheet:
+    score: Score
+    """The beats and bars, and the solo if there is one."""
+    chords: list[tuple[int, str]]
+    """For each beat, the root's pitch class and MMA's name of the chord."""
+    bass: Ints
+    """For each beat, the bassist's pitch; 0 is unknown."""
+
+    @classmethod
+    def of(cls, form: Form, score: Score, *, sevenths: bool, blues: bool) -> "LeadSheet":
+        def chord(degree: int) -> tuple[int, str]:
+            root, third, seventh = (form.pitch(degree + step) for step in (0, 2, 6))
+            major = ("7" if seventh - root == 10 else "M7") if sevenths else ""
+            minor = "m7" if sevenths else "m"
+            return root % 12, "7" if blues else minor if third - root == 3 else major
+
+        chords = [chord(degree) for bar in form.bars for degree in bar.degrees]
+        return cls(score, chords, np.zeros(len(chords), np.int64))
+
+
+def read_solo(random: Random, path: Path, seconds: float) -> LeadSheet:
+    """Whole bars for about `seconds` of a solo in the Weimar Jazz Database, by its beats' table."""
+    try:
+        rows = list(csv.DictReader(path.read_text().splitlines(), delimiter="\t"))
+        onsets = np.array([float(row["onset"]) for row in rows])
+        positions = np.array([int(row["beat"]) for row in rows])
+        bass = np.array([int(row["bass"] or 0) for row in rows])
+        sections = np.array([f"{row['form']} {row['chorus_id']}" for row in rows])
+        chords = _chords([row["chord"] for row in rows])
+        solo = np.loadtxt(path.parents[1] / "solos" / path.name, str, delimiter="\t", skiprows=1)
+        starts, lengths, pitches = solo[:, :3].astype(float).T
+        decibels = np.array([float(level or "nan") for level in solo[:, 3]])
+    except (OSError, KeyError, IndexError, TypeError, ValueError) as error:
+        raise MusicalityError(f"{path}: not a table of the Weimar Jazz Database") from error
+    bars = np.flatnonzero(positions == 1)
+    if len(bars) < 5 or set(np.diff(bars)) not in ({3}, {4}, {5}):
+        raise MusicalityError(f"{path}: not in 3, 4 or 5 throughout")
+    # The beats were tapped, so they waver more than the band did.
+    onsets[1:-1] = np.convolve(onsets, [0.25, 0.5, 0.25], "valid")
+    index = np.arange(len(rows))
+    opening = np.maximum.accumulate(index * np.append(False, sections[1:] != sections[:-1]))
+    is_known = (opening > 0) & ~np.char.startswith(sections, "I")  # An I is a lead-in.
+    phrase_bars = np.where(is_known, (index - opening) // (bars[1] - bars[0]), -1)
+
+    first = random.choice(bars[onsets[bars] <= max(onsets[bars[0]], onsets[bars[-1]] - seconds)])
+    stop = bars[min(onsets[bars].searchsorted(onsets[first] + seconds), len(bars) - 1)]
+    edges, kept = onsets[first : stop + 1], slice(first, stop)
+    forces = np.nan_to_num(0.75 * 10 ** ((decibels - np.nanmedian([*decibels, 70])) / 60), nan=0.75)
+    in_beats = np.interp(np.stack([starts, starts + lengths]), edges, np.arange(len(edges)))
+    notes = make_notes(map(tuple, np.vstack([in_beats, pitches, forces]).T))
+    notes = notes[notes["end"] > notes["start"]]
+    # Famous solos lean to horns and to quick tempi, and records have more pianos and ballads.
+    player = PIANO if random.random() < 0.25 else int(random.choice(SOLOISTS))
+    parts = [Part(player, notes, melody=True)] if len(notes) else []
+    durations = np.diff(edges) * np.exp(random.uniform(-0.05, 0.4) * random.integers(2))
+    score = Score(parts, durations, positions[kept], phrase_bars[kept], is_played=True)
+    return LeadSheet(score, chords[kept], bass[kept])
+
+
+def _chords(symbols: list[str]) -> list[tuple[int, str]]:
+    """Where the table names no chord, the one before it holds."""
+    chords = [(0, "7")]
+    for symbol in symbols:
+        if match := re.match(r"([A-G])([b#]?)(.*)", symbol):
+            root = ROOTS.index(match[1]) + {"b": -1, "#": 1, "": 0}[match[2]]
+            name = next(q[0] for start, q in _QUALITIES.items() if re.match(start, match[3]))
+        chords.append((root % 12, name) if match else chords[-1])
+    return chords[1:]
+
+
+def swing(random: Random, seconds: float, *, bare: bool = False) -> Score:
+    """A generated piece for a combo, which needs no data. A bare one is a drum machine's."""
+    bpm, blues = log_uniform(random, 90 if bare else 60, 300), random.random() < 0.2
     meter = 4 if random.random() < 0.88 else 3
-    form = make_form(
-        random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.2, splits=(0, 0.3, 0.7)
-    )
-    stride = not bare and meter == 4 and random.random() < 0.12
-    in_two = meter == 4 and (stride or random.random() < (0.6 if ballad else 0.15))
-    chord_player = int(random.choice([0, 0, 0, 0, 26, 11, 16]))
+    form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=blues, splits=(0, 0.3, 0.7))
+    solo = make_tune(random, form, 4 if bpm < 110 else 2, random.uniform(0.45, 0.97), 0.4)
+    parts = [] if bare else [Part(int(random.choice(SOLOISTS)), swung(solo, bpm, 0.6), True)]
+    score = form.score(parts, bpm, synthetic=bare)
+    return with_combo(random, LeadSheet.of(form, score, sevenths=True, blues=blues))
+
+
+def with_combo(random: Random, sheet: LeadSheet) -> Score:
+    """A walking bass, a ride cymbal and loose chords. Ballads often have the bass in two."""
+    score, bare = sheet.score, sheet.score.synthetic
+    stride = not bare and score.meter == 4 and random.random() < 0.1
+    in_two = stride or random.random() < (0.6 if score.bpm < _BALLAD_BPM else 0.15)
+    bassist = OSCILLATOR if bare else PIANO if stride else 32
     parts = [
-        Part(DRUMS, _time_keeping(random, form, 0 if bare else random.uniform(0, 0.4))),
-        Part(OSCILLATOR if bare else 0 if stride else 32, _walking_bass(random, form, in_two)),
-        Part(chord_player, _comping(random, form, stride)),
-    ]
-    if not bare and not stride and random.random() < 0.15:
-        parts.pop()
-    hardness = random.uniform(0.7, 1.3)
-    parts = [replace(part, notes=swung(part.notes, bpm, hardness)) for part in parts]
-    if not bare:
-        solo = _solo(random, form, bpm)
-        parts.append(Part(int(random.choice(SOLOISTS)), solo, melody=random.random() < 0.3))
-        parts = modulated(random, parts, form, random.choice([0, 0.3, 0.7]))
-    return form.score(parts, bpm, synthetic=bare)
+        Part(DRUMS, _time_keeping(random, score, 0 if bare else random.uniform(0, 0.45))),
+        Part(bassist, _bass_line(random, sheet, in_two and score.meter == 4)),
+        Part(int(random.choice([*[PIANO] * 5, 26, 26, 11, 16])), _comping(random, sheet, stride)),
+    ][: 3 if bare or stride or random.random() < 0.88 else 2]
+    hardness = random.uniform(0.7, 1.3) if random.random() < 0.9 else 0
+    parts = [replace(part, notes=swung(part.notes, score.bpm, hardness)) for part in parts]
+    return replace(score, parts=[*(part for part in parts if len(part.notes)), *score.parts])
 
 
-def _time_keeping(random: Random, form: Form, chatter: float) -> Notes:
+def _time_keeping(random: Random, score: Score, chatter: float) -> Notes:
     skips, backbeat = random.uniform(0.3, 1), random.uniform(0.9, 1.25)
     cymbal = int(random.choice([RIDE, RIDE, RIDE, 59, HAT, SNARE if chatter else HAT]))
     pedal, feathers = random.random() < 0.85, chatter and random.random() < 0.25
     hits: list[tuple[float, int, float]] = []
-    for bar in form.bars:
-        for beat in range(bar.length):
-            at, weak = bar.start + beat, beat % 2
-            hits.append((at, cymbal, random.uniform(0.5, 0.75) * backbeat**weak))
-            hits += [(at, PEDAL_HAT, 0.7)] * (weak and pedal) + [(at, KICK, 0.4)] * bool(feathers)
-            if random.random() < (skips if weak else chatter / 2):
-                hits.append((at + 0.5, cymbal, random.uniform(0.4, 0.7)))
-            if random.random() < chatter:
-                key = int(random.choice([SNARE, SNARE, KICK, RIM]))
-                hits.append((at + random.choice([0, 0.5, 0.5, 0.5]), key, random.uniform(0.3, 0.9)))
-        if bar.index % 4 == 3 and random.random() < 2 * chatter:
-            end = bar.start + bar.length - random.choice([0, 0.5])
+    for at, position in enumerate(score.positions.tolist()):
+        weak = position % 2 == 0
+        hits.append((at, cymbal, random.uniform(0.5, 0.75) * backbeat**weak))
+        hits += [(at, PEDAL_HAT, 0.7)] * (weak and pedal) + [(at, KICK, 0.4)] * bool(feathers)
+        if random.random() < (skips if weak else chatter / 2):
+            hits.append((at + 0.5, cymbal, random.uniform(0.4, 0.7)))
+        if random.random() < chatter:
+            key = int(random.choice([SNARE, SNARE, KICK, RIM]))
+            hits.append((at + random.choice([0, 0.5, 0.5, 0.5]), key, random.uniform(0.3, 0.9)))
+        if at and position == 1 and score.phrase_bars[at] % 4 == 0 and random.random() < chatter:
+            end = at - random.choice([0, 0.5])
             hits += [(end - back / 2, int(random.choice([SNARE, 45, 48])), 0.7) for back in (1, 2)]
             hits += [(end, CRASH, 0.7), (end, KICK, 0.9)]
     return make_notes((at, at + 0.2, key, force) for at, key, force in hits)
 
 
-def _walking_bass(random: Random, form: Form, in_two: bool) -> Notes:
-    """Each chord's root, then steps, and often a semitone's approach to the next root."""
-    degrees = [degree for bar in form.bars for degree in bar.degrees]
-    opens = [beat == 0 for bar in form.bars for beat in range(bar.length)]
-    roots = [degree - (7 if degree < 5 else 14) for degree in degrees]
-    skips, step, direction = random.uniform(0, 0.2), 0, 1
+def _bass_line(random: Random, sheet: LeadSheet, in_two: bool) -> Notes:
+    """The bassist's own notes. Else each chord's root, its other tones, and a step to the next."""
+    skips, as_played, chords = random.uniform(0, 0.2), random.random() < 0.7, sheet.chords
     rows: list[Row] = []
-    for at in range(0, len(degrees), 1 + in_two):
-        following = min(at + 1 + in_two, len(degrees) - 1)
-        if opens[at] or degrees[at] != degrees[at - 1]:
-            step = roots[at] + random.choice([0] * 5 + [2, 4, 7])
-            direction = random.choice([-1, 1])
+    for at in range(0, len(chords), 1 + in_two):
+        (root, name), following = chords[at], chords[min(at + 1 + in_two, len(chords) - 1)]
+        if chords[at] != chords[at - 1] or sheet.score.positions[at] == 1:
+            tone = root + random.choice([0] * 6 + [*_CHORD_TONES[name][:2]])
+        elif following != chords[at] and not in_two and random.random() < 0.6:
+            tone = following[0] + random.choice([-1, 1, 7])
         else:
-            step += direction * (3 if in_two else int(random.integers(1, 3)))
-        pitch = form.pitch(step)
-        if degrees[following] != degrees[at] and not in_two and random.random() < 0.5:
-            pitch = form.pitch(roots[following]) + random.choice([-1, 1])
+            tone = root + (7 if in_two else random.choice([2, *_CHORD_TONES[name]]))
+        near = np.clip(rows[-1][2] if rows else 38, 34, 46)
+        pitch = sheet.bass[at] * as_played or near + (tone - near + 6) % 12 - 6
         rows.append((at, at + 0.95 + in_two, pitch, random.uniform(0.7, 0.95)))
         if random.random() < skips * (1 + 2 * in_two):
             rows.append((at + in_two + 0.5, at + in_two + 0.95, pitch + random.choice([0, 7]), 0.6))
     return make_notes(rows)
 
 
-def _comping(random: Random, form: Form, stride: bool) -> Notes:
+def _comping(random: Random, sheet: LeadSheet, stride: bool) -> Notes:
     strums, longest = random.random() < 0.18, random.choice([0.45, 0.9, 3])
-    rows: list[Row] = []
-    for bar, following in zip(form.bars, [*form.bars[1:], form.bars[0]], strict=True):
-        loose = _COMPING[random.integers(len(_COMPING))]
-        eighths = (0, 2, 4, 6) if strums else (2, 6) if stride else loose
-        hits = [(e / 2, random.uniform(0.5, 0.85)) for e in eighths if e < 2 * bar.length]
-        ahead = replace(bar, degrees=(*bar.degrees[1:], following.degrees[0]))
-        voicing = [2, 6, 8, int(random.choice([11, 12]))]
-        for index, hit in enumerate(hits):
-            room = hits[index + 1][0] - hit[0] if index + 1 < len(hits) else longest
-            rows += _struck(form, ahead if hit[0] % 1 else bar, hit, voicing, min(room, longest))
-    return make_notes(rows)
-
-
-def _struck(
-    form: Form, bar: Bar, hit: tuple[float, float], steps: list[int], beats: float
-) -> list[Row]:
-    start, degree = bar.start + hit[0], bar.degrees[int(hit[0])]
-    return [(start, start + 0.9 * beats, form.pitch(degree + step), hit[1]) for step in steps]
-
-
-def _solo(random: Random, form: Form, bpm: float) -> Notes:
-    """Eighths that swing less than the drummer's, with bars of triplets, of runs and of rest."""
-    density, push = random.uniform(0.45, 0.97), random.uniform(0.1, 0.6)
-    eighths = swung(make_tune(random, form, 2, density, push), bpm, random.uniform(0.2, 1))
-    runs = 6 if bpm < 75 else 4 if bpm < 170 else 3
-    lines = [eighths, *(make_tune(random, form, n, density, push) for n in (3, runs)), eighths[:0]]
-    shares = random.dirichlet([6, 1, 2, 1])
-    chosen = np.repeat(random.choice(4, len(form.bars), p=shares), form.bars[0].length)
-    return join(
-        line[chosen.take(home_beats(line), mode="clip") == index]
-        for index, line in enumerate(lines)
-    )
-
-
-def blues(random: Random, seconds: float) -> Score:
-    """One guitarist or pianist who sings, with a tapping foot at most."""
-    bpm = log_uniform(random, 62, 170)
-    form = make_form(random, 4, 1.4 * seconds * bpm / 60, blues=random.random() < 0.7)
-    low: list[Row] = []
-    high: list[Row] = []
-    for bar in form.bars:
-        if bar.index == 0:
-            thumb, fingers = _picking(random)
-        for beat in range(4):
-            steps = [-7, -2 if beat % 2 else -3] if len(thumb) > 1 else [-7 + 4 * (beat % 2)]
-            low += voiced(form, bar, [(beat + at, f) for at, f in thumb], steps, 0.45)
-        high += voiced(form, bar, fingers, [2, 4, 7], random.choice([0.4, 1.5]))
-    licks = make_tune(random, form, 3, random.uniform(0.5, 0.95), 0.3)
-    tune = make_tune(random, form, 3 if bpm < 110 else 2, random.uniform(0.4, 0.85), 0.5)
-    hardness, player = random.choice([0, 0.8, 1, 1]), int(random.choice([0, 24, 25, 25, 26, 27]))
-    # Two bars are sung, and two answer them.
-    parts = [
-        Part(player, swung(make_notes(low), bpm, hardness)),
-        Part(
-            player, join([swung(make_notes(high), bpm, hardness), licks[licks["start"] % 16 > 9]])
-        ),
-        Part(22, tune[tune["start"] % 16 < 9], melody=True),
+    hits = [
+        bar + eighth / 2
+        for bar in np.flatnonzero(sheet.score.positions == 1).tolist()
+        for loose in [_COMPING[random.integers(len(_COMPING))]]
+        for eighth in ((0, 2, 4, 6) if strums else (2, 6) if stride else loose)
+        if eighth < 2 * sheet.score.meter
     ]
-    if random.random() < 0.4:
-        key = int(random.choice([KICK, RIM, 41]))
-        taps = make_notes((at, at + 0.2, key, 0.6) for at in range(4 * len(form.bars)))
-        parts.append(Part(DRUMS, taps))
-    return form.score(parts, bpm)
-
-
-def _picking(random: Random) -> tuple[Hits, Hits]:
-    """The thumb's hits in each beat, and the fingers' in the bar."""
-    thumb = [(0.0, 0.85), (0.5, random.uniform(0.5, 0.9))][: random.integers(1, 3)]
-    places = ([0.5, 1.5, 2.5, 3.5], [1, 3], [0, 1.5], [1, 2.5, 3.5], [0], [0, 1, 2, 3])
-    return thumb, [(at, random.uniform(0.6, 1)) for at in places[random.integers(len(places))]]
+    rows: list[Row] = []
+    for at, room in zip(hits, np.diff(hits, append=np.inf).tolist(), strict=True):
+        root, name = sheet.chords[min(int(at + 0.5), len(sheet.chords) - 1)]
+        lowest, force = int(random.integers(50, 60)), random.uniform(0.5, 0.85)
+        for tone in (*_CHORD_TONES[name], random.choice([0, 2, 2, 9])):
+            pitch = lowest + (root + tone - lowest) % 12 + 12 * (random.random() < 0.25)
+            rows.append((at, at + 0.9 * min(room, longest), pitch, force))
+    return make_notes(rows)

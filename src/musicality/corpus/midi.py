@@ -22,9 +22,9 @@ from musicality.corpus.score import (
     SNARE,
     Part,
     Score,
-    home_beats,
 )
 from musicality.errors import MusicalityError
+from musicality.rhythm.bars import number_beats
 
 MAX_BEATS = 20_000
 _SUSTAIN, _VOLUME = 64, 7
@@ -39,14 +39,41 @@ _CRASHES = (CRASH, 52, 55, 57)
 def read_score(path: Path) -> Score:
     """Beats and bars come from the time signatures; 6/8, 9/8 and 12/8 count dotted quarters."""
     midi = load(path)
-    ticks, positions = _beat_grid(midi, path)
-    changes = np.array([0, *(tempo.time for tempo in midi.tempos), ticks[-1]])
-    tick_seconds = np.array([500_000, *(tempo.mspq for tempo in midi.tempos)]) / (1e6 * midi.tpq)
-    elapsed = np.concatenate([[0], np.cumsum(np.diff(changes) * tick_seconds)])
-    durations = np.diff(np.interp(ticks, changes, elapsed))
-    if durations.min() <= 0:
-        raise MusicalityError(f"{path}: has a tempo of zero")
+    edges, numerators = written_bars(midi, path)
+    lengths, quarters = np.diff(edges), np.diff(edges) / midi.tpq
+    is_compound = (numerators % 3 == 0) & (numerators > 3) & (quarters <= numerators / 2)
+    counts = np.where(is_compound, numerators // 3, np.maximum(numerators, quarters)).astype(int)
+    positions = number_beats(counts.tolist())
+    ticks = np.repeat(edges[:-1], counts) + (positions - 1) * np.repeat(lengths / counts, counts)
+    ticks = np.append(ticks, edges[-1])
+    durations = np.diff(seconds_at(midi, ticks, path))
     return Score(read_parts(midi, ticks), durations, positions, np.full(len(positions), -1))
+
+
+def written_bars(midi: Any, path: Path) -> tuple[Floats, Ints]:
+    """The tick of each bar line and of the end, and the top number of each bar's signature."""
+    meters = {0: (4, 4)} | {m.time: (m.numerator, m.denominator) for m in midi.time_signatures}
+    stops = [*list(meters)[1:], midi.end() + midi.tpq]
+    edges = [0.0]
+    numerators: list[int] = []
+    for (count, unit), stop in zip(meters.values(), stops, strict=True):
+        if count < 1 or unit < 1:
+            raise MusicalityError(f"{path}: has an impossible time signature")
+        note = 4 * midi.tpq / unit
+        while (left := round((stop - edges[-1]) / note)) > 0:  # A new signature may cut a bar.
+            if max(stop / midi.tpq, len(numerators)) > MAX_BEATS:
+                raise MusicalityError(f"{path}: longer than the limit of {MAX_BEATS} beats")
+            numerators.append(min(count, left))
+            edges.append(edges[-1] + note * count if left > count else stop)
+    return np.array(edges), np.array(numerators)
+
+
+def seconds_at(midi: Any, ticks: Floats, path: Path) -> Floats:
+    changes = np.array([0, *(tempo.time for tempo in midi.tempos), midi.end() + ticks[-1]])
+    tick_seconds = np.array([500_000, *(tempo.mspq for tempo in midi.tempos)]) / (1e6 * midi.tpq)
+    if not tick_seconds.all():
+        raise MusicalityError(f"{path}: has a tempo of zero")
+    return np.interp(ticks, changes, np.append(0, np.cumsum(np.diff(changes) * tick_seconds)))
 
 
 def load(path: Path) -> Any:
@@ -71,7 +98,8 @@ def read_parts(midi: Any, beat_times: Floats) -> list[Part]:
         notes["start"] = np.interp(read["time"], beat_times, np.arange(len(beat_times)))
         notes["end"] = np.interp(ends, beat_times, np.arange(len(beat_times)))
         notes["pitch"], notes["velocity"] = read["pitch"], read["velocity"] / 127
-        notes = notes[_control_at(read["time"], controls, _VOLUME, default=100) > 10]
+        is_heard = _control_at(read["time"], controls, _VOLUME, default=100) > 10
+        notes = notes[is_heard & (read["time"] < beat_times[-1]) & (ends > beat_times[0])]
         if len(notes):
             parts.append(Part(DRUMS if track.is_drum else track.program, notes))
             names.append(_name(track))
@@ -87,27 +115,6 @@ def _name(track: Any) -> str:
         return str(track.name)
     except UnicodeDecodeError:
         return ""
-
-
-def _beat_grid(midi: Any, path: Path) -> tuple[Floats, Ints]:
-    """The tick of each beat and of the end, and each beat's position."""
-    meters = {0: (4, 4)} | {m.time: (m.numerator, m.denominator) for m in midi.time_signatures}
-    end = midi.end() + midi.tpq
-    ticks, positions = [], []
-    for (start, (count, unit)), stop in zip(meters.items(), [*list(meters)[1:], end], strict=True):
-        if count < 1 or unit < 1:
-            raise MusicalityError(f"{path}: has an impossible time signature")
-        if unit >= 8 and count % 3 == 0 and count > 3:
-            count, step = count // 3, 12 / unit
-        elif unit < 4:
-            count, step = count * 4 // unit, 1
-        else:
-            step = 4 / unit
-        if stop / (step * midi.tpq) > MAX_BEATS:
-            raise MusicalityError(f"{path}: longer than the limit of {MAX_BEATS} beats")
-        ticks.append(np.arange(start, stop - 0.1 * step * midi.tpq, step * midi.tpq))
-        positions.append(np.arange(len(ticks[-1])) % count + 1)
-    return np.concatenate([*ticks, [end]]), np.concatenate(positions)
 
 
 def _control_at(times: Floats, controls: Any, number: int, default: int) -> Ints:
@@ -196,7 +203,7 @@ def at_tapped_level(score: Score) -> Score:
     share = np.bincount(slots, snares["velocity"] ** 3, minlength=8).astype(np.float64)
     share = share / share.sum() if len(snares) >= 24 else np.zeros(8)
     if share[1::2].sum() > 0.7 and score.bpm < 90:
-        return _doubled(score)
+        return doubled(score)
     half_time = share[4] > 0.6 and score.bpm > 120
     if half_time or score.bpm > (215 if share[2] + share[6] > 0.5 else 185):
         return _halved(score)
@@ -207,10 +214,7 @@ def with_checked_bars(score: Score) -> Score:
     """Without its positions, if the chords change clearly more on another beat than on 1."""
     if score.meter < 2:
         return score
-    chroma = _chroma(score)
-    before, after = chroma[:-3] + chroma[1:-2], chroma[2:-1] + chroma[3:]
-    change = 1 - np.sum(_unit(before) * _unit(after), axis=1)
-    positions = score.positions[2:-1]
+    change, positions = score.chord_changes[2:-1], score.positions[2:-1]
     by_position = np.bincount(positions, change, minlength=3) / np.maximum(
         np.bincount(positions, minlength=3), 1
     )
@@ -246,7 +250,7 @@ def section_change(score: Score, starts: Floats) -> Floats:
     return np.minimum(change, 2) + np.isin(starts, np.round(crashes * 2) / 2)
 
 
-def _doubled(score: Score) -> Score:
+def doubled(score: Score) -> Score:
     length = len(score.durations)
     positions = (np.repeat(score.positions - 1, 2) * 2 + np.tile([0, 1], length)) % 4 + 1
     parts = score.retimed(np.array([0.0, length]), np.array([0.0, 2 * length]))
@@ -265,18 +269,3 @@ def _halved(score: Score) -> Score:
         positions,
         np.full(len(kept), -1),
     )
-
-
-def _chroma(score: Score) -> Floats:
-    chroma = np.zeros((len(score.durations), 12))
-    for part in score.pitched_parts:
-        notes, first = part.notes, home_beats(part.notes)
-        weight = np.where(notes["pitch"] < 50, 2.0, 1.0)
-        for beat in first + np.arange(8)[:, None]:
-            overlap = np.clip(np.minimum(notes["end"] + 0.05, beat + 1) - beat, 0, 1) * weight
-            np.add.at(chroma, (np.minimum(beat, len(chroma) - 1), notes["pitch"] % 12), overlap)
-    return chroma
-
-
-def _unit(rows: Floats) -> Floats:
-    return rows / (np.linalg.norm(rows, axis=1, keepdims=True) + 1e-9)

@@ -17,9 +17,18 @@ from musicality.corpus.dsp import (
 )
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.performance import Performance, Style
-from musicality.corpus.score import BASSES, DRUMS, RAP, VOICE, Part, Random, log_uniform, wander
+from musicality.corpus.score import (
+    BASSES,
+    BOWED_OR_BLOWN,
+    DRUMS,
+    RAP,
+    VOICE,
+    Part,
+    Random,
+    log_uniform,
+    wander,
+)
 
-_BOWED_OR_BLOWN = (*range(40, 45), 22, 48, 49, *range(52, 80), 110)
 _AMPLIFIED = (18, 22, 27, 28, 29, 30)
 _ROARS = {29: 0.7, 30: 0.7, VOICE: 0.25}
 _CONTROL_HOP = 64
@@ -32,7 +41,7 @@ def mix(random: Random, performance: Performance, orchestra: Orchestra, style: S
     for part in performance.parts:
         sound = orchestra.play(random, part, length, synthetic=performance.synthetic)
         if produced:
-            sound = _with_effects(random, part, sound)
+            sound = _with_effects(random, part, sound, is_acoustic=style.orchestral)
         if style.wash and random.random() < _ROARS.get(part.program, 0):
             sound = _roaring(random, sound)
         sound *= _fader(
@@ -43,8 +52,9 @@ def mix(random: Random, performance: Performance, orchestra: Orchestra, style: S
     if produced:
         in_hall = all(part.program != DRUMS for part in performance.parts)
         if style.orchestral:
-            swell = np.exp(random.uniform(0.2, 0.9) * wander(random, length, 2.5 * SAMPLE_RATE))
-            dry = dry * swell + _room(random, send * swell, in_hall) * random.uniform(1, 2)
+            swell = np.exp(random.uniform(0.1, 0.7) * wander(random, length, 2.5 * SAMPLE_RATE))
+            distance = random.uniform(0.2, 1.5) * (1 if len(performance.parts) == 1 else 2)
+            dry = dry * swell + _room(random, send * swell, in_hall) * distance
         else:
             dry = _mastered(random, dry + _room(random, send, in_hall))
         if style.wash:
@@ -81,9 +91,11 @@ def _fader(random: Random, part: Part, drum_decibels: float) -> float:
     return float(10 ** (decibels / 20))
 
 
-def _with_effects(random: Random, part: Part, sound: Floats) -> Floats:
-    if part.program in _BOWED_OR_BLOWN and random.random() < 0.7:
+def _with_effects(random: Random, part: Part, sound: Floats, *, is_acoustic: bool) -> Floats:
+    if part.program in BOWED_OR_BLOWN and random.random() < 0.7:
         sound = _with_vibrato(random, sound)
+    if is_acoustic:
+        return coloured(random, sound)
     if random.random() < (0.55 if part.program in _AMPLIFIED else 0.08):
         driven = np.tanh(sound * np.float32(log_uniform(random, 0.5, 12) / loudness(sound)))
         sound = passed(driven, "lowpass", random.uniform(2500, 7000))

@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
+from musicality.corpus.rubato import TICKS, with_rubato
 from musicality.corpus.score import (
     DRUMS,
     GUITARS,
+    PIANO,
     RAP,
     VOICE,
     Part,
@@ -21,7 +23,8 @@ from musicality.rhythm import Rhythm, Section
 from musicality.rhythm.pauses import SILENCE_SECONDS
 from musicality.rhythm.record import with_beats
 
-_HORNS = range(56, 72)
+_HORNS, _STRINGS = range(56, 72), range(40, 50)
+_LONGEST_HELD_SECONDS = 4
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,8 @@ class Style:
     drumless: float = 0.22
     real_drummer: float = 0.22
     distorted: float = 0.1
+    sung: float = 0.7
+    """For the tune."""
     swung: float = 0.14
     """For a piece in straight eighths."""
     by_machine: float = 1.0
@@ -45,26 +50,32 @@ class Style:
     """Soft attacks, wide dynamics and a distant microphone."""
     worn: float = 0.06
     """Narrow, overdriven and crackling, as an old record is."""
+    is_written: bool = False
+    """MIDI files are notated scores, whose bar lines can be trusted and whose parts all matter."""
 
 
+_LIVE = Style(
+    drumless=0.15,
+    real_drummer=0.45,
+    distorted=0.02,
+    by_machine=0,
+    rubato=0.25,
+    looseness=1.6,
+    drum_decibels=-6,
+    worn=0.25,
+)
+_CONCERT = Style(
+    drumless=1, real_drummer=0, by_machine=0, rubato=0.8, looseness=1.4, orchestral=True
+)
 STYLES = {
     "varied": Style(),
     "loud": Style(drumless=0.02, distorted=0.65, by_machine=0.6, drum_decibels=-2, wash=True),
-    "live": Style(
-        drumless=0.15,
-        real_drummer=0.45,
-        distorted=0.02,
-        by_machine=0,
-        rubato=0.25,
-        looseness=1.6,
-        drum_decibels=-6,
-        worn=0.25,
-    ),
+    "live": _LIVE,
+    "jazz": replace(_LIVE, drumless=0.2, real_drummer=0.25, sung=0.15, swung=0, looseness=1.3),
     "club": Style(drumless=0, real_drummer=0, distorted=0, by_machine=3, swung=0),
     "ballroom": Style(drumless=0.04, real_drummer=0, distorted=0, drum_decibels=-3, swung=0),
-    "concert": Style(
-        drumless=1, real_drummer=0, by_machine=0, rubato=0.8, looseness=1.4, orchestral=True
-    ),
+    "concert": _CONCERT,
+    "classical": replace(_CONCERT, rubato=0.92, is_written=True),
 }
 
 
@@ -83,16 +94,22 @@ def perform(random: Random, score: Score, style: Style) -> Performance:
     has_drums = len(score.drums) > 0
     exact = 0.9 if score.synthetic else style.by_machine * (0.3 if has_drums else 0.08)
     by_machine = random.random() < exact
-    rubato = not by_machine and random.random() < (0.02 if has_drums else style.rubato)
-    durations = score.durations * _tempo_plan(random, score)
-    if not by_machine:
-        durations = durations * _expression(random, score, rubato)
+    is_free = not (by_machine or has_drums or score.is_played) and random.random() < style.rubato
+    durations = np.repeat(score.durations * _tempo_plan(random, score) / TICKS, TICKS)
+    if is_free:
+        score, change = with_rubato(random, score)
+        durations *= np.exp(change)
+    elif not (by_machine or score.is_played):
+        durations *= np.repeat(_drift(random, score), TICKS)
     lead = random.choice([0, random.uniform(0, 0.5), random.uniform(0, 3)])
-    edges = lead + np.concatenate([[0], np.cumsum(durations)])
-    looseness = 0 if by_machine else random.uniform(0.003, 0.022 if rubato else 0.013)
-    parts = score.retimed(np.arange(len(edges), dtype=np.float64), edges)
-    parts = [_humanised(random, part, looseness * style.looseness) for part in parts]
-    audible = np.flatnonzero(_audible(edges[:-1], parts))
+    times = lead + np.append(0, np.cumsum(durations))
+    edges = times[::TICKS]
+    looseness = 0 if by_machine else random.uniform(0.003, 0.013) * style.looseness
+    parts = [
+        _humanised(random, part, 0 if score.is_played and part.melody else looseness)
+        for part in score.retimed(np.arange(len(times)) / TICKS, times)
+    ]
+    audible = np.flatnonzero(_audible(edges[:-1], 60 / score.bpm, parts))
     whole = Rhythm(edges[:-1], score.positions, score.counts, sections=_sections(score, edges))
     seconds = edges[-1] + random.uniform(0.1, 2)
     return Performance(parts, with_beats(whole, audible), seconds, score.synthetic, audible)
@@ -122,39 +139,18 @@ def _tempo_plan(random: Random, score: Score) -> Floats:
     return plan
 
 
-def _expression(random: Random, score: Score, rubato: bool) -> Floats:
-    """A factor on each beat's length.
-
-    The sizes and rates follow people's annotations: ASAP, SMC and RWC with rubato, and otherwise
-    TapCorrect, JAAH and Hainsworth.
-    """
-    length = len(score.durations)
-    depth = random.uniform(0.02, 0.12) if rubato else log_uniform(random, 0.003, 0.025)
+def _drift(random: Random, score: Score) -> Floats:
+    """A factor on each beat's length, as a band's beats vary in TapCorrect, JAAH and Hainsworth."""
+    length, depth = len(score.durations), log_uniform(random, 0.003, 0.025)
     change = depth * (wander(random, length, 16) + 0.6 * wander(random, length, 4))
     change = change + 0.5 * depth * random.standard_normal(length)
     change += np.linspace(-1, 1, length) * random.normal(0, 0.015)
-    if random.random() < (0.3 if rubato else 0.08):  # A ritardando, at the end or at a bar line.
+    if random.random() < 0.08:  # A ritardando, at the end or at a bar line.
         stop = random.choice([length, *np.flatnonzero(score.positions == 1)[2::4]])
         beats = min(stop, random.integers(4, 13))
         change[stop - beats : stop] += np.linspace(0, 1, beats) ** 2 * random.uniform(0.1, 0.6)
-    held = random.random(length) < (0.008 if rubato else 0.0005)
-    change += held * random.uniform(0.5, 1.1)  # Fermatas.
-    if rubato:  # Players broaden into some bar lines.
-        for downbeat in np.flatnonzero(score.positions == 1):
-            if downbeat >= 3 and random.random() < 0.2:
-                change[downbeat - 3 : downbeat] += np.array([0.5, 1.2, 2.5]) * depth
-        change += _phrasing(random, score.positions) * depth
+    change += (random.random(length) < 0.0005) * random.uniform(0.5, 1.1)  # Fermatas.
     return np.exp(change)
-
-
-def _phrasing(random: Random, positions: Ints) -> Floats:
-    """Players press on through the middle of a phrase, and slow down towards its end."""
-    bars = np.cumsum(positions == 1) + random.integers(4)
-    starts = np.flatnonzero(np.diff(bars // random.choice([2, 4, 4, 8]), prepend=-1))
-    lengths = np.diff(starts, append=len(positions))
-    progress = np.concatenate([np.arange(length) / length for length in lengths])
-    arch = (2 * progress - 0.85) ** 2 * np.repeat(random.uniform(0, 2.5, len(starts)), lengths)
-    return arch - arch.mean()
 
 
 def _humanised(random: Random, part: Part, looseness: float) -> Part:
@@ -165,6 +161,8 @@ def _humanised(random: Random, part: Part, looseness: float) -> Part:
         looseness *= 1.5
     elif part.program == DRUMS:
         looseness *= 0.6
+    elif part.program in _STRINGS:
+        looseness *= 2
     elif part.melody:
         looseness *= 1.8
     if looseness:
@@ -176,9 +174,14 @@ def _humanised(random: Random, part: Part, looseness: float) -> Part:
             # A soloist drags and rushes across whole phrases, and is mostly behind the band.
             drag = 0.7 + wander(random, chord[-1] + 1, 6)
             shift += drag[chord] * min(0.05, looseness * random.uniform(1, 3))
-        if part.program in GUITARS:  # A strum spreads about its beat.
-            string = np.arange(len(notes)) - np.flatnonzero(new_chord)[chord]
-            shift += (string - np.bincount(chord)[chord] / 2 + 0.5) * random.uniform(0, 0.012)
+        # A guitarist spreads each chord about its beat, and a pianist rolls a few.
+        from_middle = np.arange(len(notes)) - np.flatnonzero(new_chord)[chord] + 0.5
+        from_middle -= np.bincount(chord)[chord] / 2
+        if part.program in GUITARS:
+            shift += from_middle * random.uniform(0, 0.012)
+        elif part.program == PIANO:
+            shift += from_middle * (random.random(chord[-1] + 1) < 0.04)[chord] * 2 * looseness
+            shift -= (notes["velocity"] - notes["velocity"].mean()) * random.uniform(0, 0.08)
         notes["start"] = np.maximum(notes["start"] + shift, 0)
         notes["end"] += shift
         swell = 0.08 * wander(random, len(notes), 24) + random.normal(0, 0.07, len(notes))
@@ -188,10 +191,12 @@ def _humanised(random: Random, part: Part, looseness: float) -> Part:
     return replace(part, notes=np.sort(notes, order="start"))
 
 
-def _audible(beats: Floats, parts: list[Part]) -> Bools:
+def _audible(beats: Floats, beat_seconds: float, parts: list[Part]) -> Bools:
     """False for beats before the first note, after the last, and in long gaps between onsets."""
     onsets = np.sort(join(part.notes for part in parts)["start"])
     onsets = np.concatenate([[-1e9], onsets, [1e9]])
     following = np.searchsorted(onsets, beats)
     before, after = beats - onsets[following - 1], onsets[following] - beats
-    return (before + after < SILENCE_SECONDS) | (np.minimum(before, after) < 0.07)
+    # Slow music holds a note for a bar or so, and people tap on through it.
+    longest = max(SILENCE_SECONDS, min(_LONGEST_HELD_SECONDS, 4.2 * beat_seconds))
+    return (before + after < longest) | (np.minimum(before, after) < 0.07)

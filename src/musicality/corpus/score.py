@@ -15,8 +15,9 @@ Notes = NDArray[Any]
 NOTE = np.dtype([("start", "f8"), ("end", "f8"), ("pitch", "i2"), ("velocity", "f4")])
 
 # Programs beyond General MIDI's 0-127, for what we play without a soundfont's preset.
-DRUMS, VOICE, OSCILLATOR, BOWED, METRONOME, RAP = range(128, 134)
-BASSES, GUITARS = range(32, 40), range(24, 32)
+DRUMS, VOICE, OSCILLATOR, METRONOME, RAP = range(128, 133)
+PIANO, BASSES, GUITARS = 0, range(32, 40), range(24, 32)
+BOWED_OR_BLOWN = (*range(40, 45), 22, 48, 49, *range(52, 80), 110)
 KICK, RIM, SNARE, CLAP, HAT, PEDAL_HAT, OPEN_HAT, CRASH, RIDE = 36, 37, 38, 39, 42, 44, 46, 49, 51
 CLICK = 76
 
@@ -44,6 +45,8 @@ class Score:
     """To be played dry, by machine, on drum-machine sounds."""
     letters: NDArray[np.str_] | None = None
     """For each beat, the name of its phrase, if the form is known; empty where it is not."""
+    is_played: bool = False
+    """The beats and the tune have their players' own timing already."""
 
     @property
     def bpm(self) -> float:
@@ -67,6 +70,19 @@ class Score:
     @property
     def pitched_parts(self) -> list[Part]:
         return [part for part in self.parts if part.program != DRUMS]
+
+    @property
+    def chord_changes(self) -> Floats:
+        """From 0 to 1, how far the two beats from each beat on differ from the two before it."""
+        chroma = np.zeros((len(self.durations), 12))
+        for part in self.pitched_parts:
+            notes, weight = part.notes, np.where(part.notes["pitch"] < 50, 2.0, 1.0)
+            for beat in home_beats(notes) + np.arange(8)[:, None]:
+                held = np.clip(np.minimum(notes["end"] + 0.05, beat + 1) - beat, 0, 1) * weight
+                np.add.at(chroma, (np.minimum(beat, len(chroma) - 1), notes["pitch"] % 12), held)
+        pairs = np.pad(chroma[:-1] + chroma[1:], ((2, 1), (0, 0)), "edge")
+        pairs /= np.linalg.norm(pairs, axis=1, keepdims=True) + 1e-9
+        return 1 - np.sum(pairs[:-2] * pairs[2:], axis=1)
 
     def resequence(self, beats: Ints) -> "Score":
         """The piece that results from playing these beats of this one, in this order."""

@@ -2,48 +2,41 @@
 
 from collections.abc import Callable
 
-from musicality.corpus.classical import chamber, symphonic
-from musicality.corpus.dance import club, latin, two_beat
-from musicality.corpus.grooves import (
-    band_groove,
-    compound,
-    machine_groove,
-    metronome,
-    odd_groove,
-    rapped,
-    shuffle,
-)
-from musicality.corpus.jazz import blues, swing
+from musicality.corpus import dance, grooves
+from musicality.corpus.arrange import in_odd_eighths
+from musicality.corpus.jazz import swing
 from musicality.corpus.score import Random, Score
-
-
-def _sketch(random: Random, seconds: float) -> Score:
-    styles = (machine_groove, band_groove, swing, chamber, metronome)
-    return styles[random.choice(len(styles), p=[0.24, 0.22, 0.24, 0.26, 0.04])](random, seconds)
 
 
 def _machine(random: Random, seconds: float) -> Score:
     if random.random() < 0.3:
-        return metronome(random, seconds)
+        return grooves.metronome(random, seconds)
     if random.random() < 0.15:
-        return swing(random, seconds, bare_chance=1)
-    return machine_groove(random, seconds)
+        return swing(random, seconds, bare=True)
+    return grooves.machine_groove(random, seconds)
+
+
+def _odd(random: Random, seconds: float) -> Score:
+    is_synthetic = random.random() < 0.7
+    if random.random() < 0.35:
+        in_four = grooves.groove(random, 1.5 * seconds, 4, is_synthetic, (85, 160))
+        return in_odd_eighths(random, in_four)
+    meter = int(random.choice([5, 5, 5, 7, 7, 7, 3, 6, 4, 4]))
+    return grooves.groove(random, seconds, meter, is_synthetic, (70, 215))
 
 
 SKETCHES: dict[str, Callable[[Random, float], Score]] = {
-    "sketch": _sketch,
-    "groove": band_groove,
+    "groove": grooves.band_groove,
     "machine": _machine,
-    "odd": odd_groove,
-    "shuffle": shuffle,
-    "compound": compound,
+    "odd": _odd,
+    "shuffle": grooves.shuffle,
+    "compound": grooves.compound,
+    "arpeggios": grooves.arpeggios,
     "swing": swing,
-    "blues": blues,
-    "rap": rapped,
-    "chamber": chamber,
-    "symphonic": symphonic,
-    "club": club,
-    "latin": latin,
-    "two-beat": two_beat,
+    "blues": grooves.blues,
+    "rap": grooves.rapped,
+    "club": dance.club,
+    "latin": dance.latin,
+    "two-beat": dance.two_beat,
 }
 """Each makes a piece of at least so many seconds."""

@@ -26,7 +26,7 @@ from musicality.training.examples import Example, cached_features, examples_of, 
 _MAX_STRETCH = 0.12
 _EDGE_FRAMES = 100  # Starts drawn this far outside a track snap to its ends, to show them often.
 # Some batches are of more and shorter clips. Live tracking reads the last frames of a short window.
-_PIECES = (1, 1, 1, 1, 1, 2, 3, 4)
+_PIECES = (1, 1, 1, 1, 2, 2, 3, 6)
 
 Random = np.random.Generator
 _DECIBEL = np.float32(np.log(10) / 10)

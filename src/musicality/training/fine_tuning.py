@@ -36,9 +36,9 @@ _RELEARNING: dict[str, Any] = {
 
 _PIECE_SECONDS = 24
 _STYLES = (
-    *(("groove", "varied"), ("club", "club"), ("swing", "live"), ("machine", "varied")),
-    *(("groove", "loud"), ("latin", "ballroom"), ("chamber", "concert"), ("shuffle", "live")),
-    *(("groove", "live"), ("odd", "varied"), ("symphonic", "concert"), ("beatless", "varied")),
+    *(("groove", "varied"), ("club", "club"), ("swing", "jazz"), ("machine", "varied")),
+    *(("groove", "loud"), ("latin", "ballroom"), ("compound", "concert"), ("shuffle", "live")),
+    *(("groove", "live"), ("odd", "varied"), ("groove", "concert"), ("beatless", "varied")),
 )
 """The kind and the style of each generated piece in turn."""
 _REHEARSAL_SEED, _CHECK_SEED = 101, 102

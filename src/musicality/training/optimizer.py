@@ -57,7 +57,7 @@ class MuonAdamW(torch.optim.AdamW):
             size = 0.2 * max(updates.shape[1:]) ** 0.5  # The RMS of a typical AdamW update.
             for (weight, _), update in zip(pairs, updates, strict=True):
                 weight.mul_(1 - group["lr"] * group["weight_decay"])
-                weight.sub_(update.reshape(shape), alpha=group["lr"] * size)
+                weight.sub_(update.reshape(shape).float() * (group["lr"] * size))
 
 
 def _orthogonalised(matrices: Tensor) -> Tensor:
