@@ -1,7 +1,5 @@
-import atexit
 import os
 import signal
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -14,10 +12,8 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 # A shell's background job ignores Ctrl-C, and so would the commands that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-# The receipts of what the tests write stay out of the user's own state folder.
-state = tempfile.TemporaryDirectory(prefix="musicality-state-")
-os.environ["MUSICALITY_STATE"] = state.name
-atexit.register(state.cleanup)
+# The receipts of release 0.2.0 in the user's own state folder must not vouch for a test's files.
+os.environ["MUSICALITY_STATE"] = os.devnull
 # Each core has a test process of its own, so more threads would only wait for each other.
 for library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{library}_NUM_THREADS", "1")

@@ -3,7 +3,6 @@
 import os
 import shutil
 import signal
-import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +13,7 @@ import mutagen
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from formats.dj.grids import grid_in, set_grid
 from formats.encoding import encode
 from formats.rhythms import in_four, with_sections
 
@@ -24,9 +24,6 @@ from musicality.datasets import save_annotation
 from musicality.demo import groove
 from musicality.files import write_atomically
 from musicality.formats import FORMATS, write_beats, write_rekordbox
-from musicality.formats.dj.serato_tags import GRID
-from musicality.formats.dj.tags.containers import read_tags
-from musicality.formats.dj.tags.splicing import copy_spliced
 
 MINE = b"A person made this.\n"
 EXPORTS = ("xml", "nml")
@@ -90,15 +87,19 @@ def test_a_writer_replaces_only_its_own_unchanged_output(line, output):
         output.write_bytes(content)
         result = run(line.format("a.beats"))
         is_told = result.exit_code == 1 or (line.startswith("track") and "Warning" in result.stderr)
-        return is_told and "--overwrite" in result.stderr and output.read_bytes() == content
+        return is_told and "left as it is" in result.stderr and output.read_bytes() == content
 
     (output := Path(output)).parent.mkdir()
     assert refuses(MINE)
-    assert run(line.format("a.beats") + " --overwrite").exit_code == 0
+    result = run(line.format("a.beats") + " --overwrite")
+    assert result.exit_code == 0 and f"{output}: replaced" in result.stderr
     assert output.read_bytes() != MINE
     again = run(line.format("faster.beats") + " --bpm 60" * line.startswith("track"))
-    assert again.exit_code == 0 and "--overwrite" not in again.stderr
+    assert again.exit_code == 0 and "left as it is" not in again.stderr
     assert refuses(output.read_bytes() + b"\n")
+    output.unlink()
+    versions = [run(["restore", str(output)]) and output.read_bytes() for _ in range(2)]
+    assert MINE in versions
     assert not list(Path().rglob(".musicality-*"))
 
 
@@ -114,7 +115,7 @@ def test_no_command_is_missing_from_the_test_above():
 def test_a_model_that_we_did_not_write_is_refused_before_the_work(command):
     Path("model.onnx").write_bytes(MINE)
     result = run(f"{command} . -o model.onnx")
-    assert result.exit_code == 1 and "--overwrite" in result.stderr
+    assert result.exit_code == 1 and "left as it is" in result.stderr
     assert Path("model.onnx").read_bytes() == MINE
 
 
@@ -124,7 +125,12 @@ def test_a_model_that_we_did_not_write_is_refused_before_the_work(command):
         ("b.json", lambda rhythm, **more: write_beats(rhythm, "b.json", **more)),
         ("b.xml", lambda rhythm, **more: write_rekordbox({"a.wav": rhythm}, "b.xml", **more)),
         ("b.npz", lambda rhythm, **more: Activations(50, rhythm.beats / 9).save("b.npz", **more)),
-        ("annotations/b.beats", lambda rhythm, **more: save_annotation(".", "b", rhythm, **more)),
+        (
+            "annotations/b.beats",
+            lambda rhythm, **more: save_annotation(
+                ".", "b", rhythm, {"state": "suggested"}, **more
+            ),
+        ),
     ],
 )
 def test_python_functions_follow_the_same_rule(output, write):
@@ -161,12 +167,25 @@ def test_our_file_stays_ours_when_touched_or_moved_but_not_when_put_aside():
         write_atomically("moved/best.txt", "fourth")
 
 
-def test_without_receipts_writing_works_and_every_file_is_a_persons(monkeypatch):
-    monkeypatch.setenv("MUSICALITY_STATE", "a.wav")  # No folder can be made there.
-    for _ in range(2):
-        write_atomically("a.txt", "the same")
+def test_without_its_ledger_a_file_is_a_persons():
+    write_atomically("out/a.txt", "the same")
+    shutil.rmtree("out/.musicality")
     with pytest.raises(ProtectedFileError):
-        write_atomically("a.txt", "other")
+        write_atomically("out/a.txt", "other")
+    write_atomically("out/a.txt", "the same")
+    write_atomically("out/a.txt", "other")
+
+
+def test_a_ledger_outlives_a_torn_line_and_a_merge_and_does_not_grow():
+    ledger = Path("out/.musicality/ledger.jsonl")
+    write_atomically("out/a.txt", "first")
+    ledger.write_text(ledger.read_text() + '<<<<<<< ours\n["../a.beats", {}]\n["b.txt", {"ma')
+    for number in range(300):
+        write_atomically(f"out/{'ab'[number % 2]}.txt", str(number))
+    assert len(ledger.read_text().splitlines()) < 110 and ".." not in ledger.read_text()
+    before = ledger.read_bytes()
+    write_atomically("out/b.txt", "299")
+    assert ledger.read_bytes() == before
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
@@ -228,7 +247,7 @@ def test_a_folder_of_loops_holds_one_run_of_a_take():
     run("slice a.wav -o out --bars 1 --beats a.beats")
     latest = run("slice a.wav -o out --bars 2 --beats faster.beats").stdout.splitlines()
     assert other and latest
-    assert sorted(map(str, Path("out").iterdir())) == sorted(other + latest)
+    assert sorted(map(str, Path("out").glob("*.wav"))) == sorted(other + latest)
     before = files()
     assert run("slice a.wav -o out --bars 9 --beats a.beats").exit_code == 1
     assert files() == before
@@ -291,22 +310,6 @@ def test_write_rekordbox_spares_a_locked_grid():
         assert round(read_beats("copy.xml").tempo) == 99
 
 
-def grid_in(song):
-    with song.open("rb") as file:
-        return read_tags(file, song.suffix).get(GRID)
-
-
-def set_grid(song, start):
-    """As a DJ does in Serato."""
-    with song.open("rb") as file, Path("scratch").open("wb") as output:
-        tags = read_tags(file, song.suffix)
-        tags.put(GRID, struct.pack(">2sIffx", b"\1\0", 1, start, 99))
-        tags.put_bpm(99)
-        copy_spliced(file, output, tags.splices())
-    Path("scratch").replace(song)
-    return song.read_bytes(), grid_in(song)
-
-
 @pytest.mark.parametrize(("suffix", "key"), [("mp3", "TBPM"), ("flac", "bpm"), ("m4a", "tmpo")])
 def test_a_serato_grid_is_kept_or_replaced_with_a_way_back(suffix, key):
     def tag(beats, options=""):
@@ -315,7 +318,8 @@ def test_a_serato_grid_is_kept_or_replaced_with_a_way_back(suffix, key):
     song = encode(Path(f"music/b.{suffix}"))
     content, grid = set_grid(song, 0.125)
     assert "--replace-grids" in tag("a").stderr and song.read_bytes() == content
-    assert tag("a", "--replace-grids").stderr == ""
+    said = tag("a", "--replace-grids").stderr
+    assert "replaced its grid" in said and "replaced its BPM tag" in said
     first = grid_in(song)
     assert tag("faster").stderr == ""  # Ours needs no option, and the backup outlives it.
     assert len({grid, first, grid_in(song)}) == 3
@@ -349,4 +353,4 @@ def test_one_format_that_fails_does_not_cost_convert_the_others():
     Path("out/rekordbox.xml").write_bytes(MINE)
     result = run("convert set out -f rekordbox -f edl -f json --audio .")
     assert result.exit_code == 1 and "timeline's frame rate" in result.stderr
-    assert sorted(os.listdir("out")) == ["a.json", "rekordbox.xml"]
+    assert sorted(os.listdir("out")) == [".musicality", "a.json", "rekordbox.xml"]

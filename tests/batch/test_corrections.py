@@ -21,6 +21,7 @@ from musicality import Activations, Hints, MusicalityError, Rhythm, Section, Tra
 from musicality.batch import track_library
 from musicality.cli import main
 from musicality.files import digest_of
+from musicality.ledger import Ledger
 from musicality.rhythm import Doubt
 
 BEAT = np.arange(16)
@@ -116,9 +117,10 @@ def test_a_collection_takes_corrected_beats_and_keeps_a_corrected_grid(songs, tr
     exported = Path("out/rekordbox.xml").read_text().partition("<!--")[0] + "</DJ_PLAYLISTS>"
     Path("mine.xml").write_text(exported.replace('Inizio="0.500"', 'Inizio="0.750"'))
     options = {"format": "rekordbox", "collection": "mine.xml"}
-    for overwrite, status, start in ((False, "kept", 0.75), (True, "up-to-date", 0.5)):
-        a, b = track_library("music", "out", overwrite=overwrite, **options)
-        assert (a.status, b.status) == ("up-to-date", status)
+    for replace, start in (False, 0.75), (False, 0.75), (True, 0.5):
+        given = {"export_options": {"replace_grids": replace}, **options}
+        a, b = track_library("music", "out", overwrite=True, **given)
+        assert (a.status == "kept", b.status == "kept") == (False, not replace)
         assert read_beats(b.output, track="b").beats[0] == start
 
 
@@ -134,7 +136,7 @@ def test_the_doubtful_songs_come_first_and_make_a_playlist(songs, track):
         Path("music/two\nlines/shaky.wav").absolute().as_uri(),
         str(Path("music/unsure.wav").absolute()),
     ]
-    assert sorted(os.listdir()) == ["check.m3u8", "music", "s.csv"]
+    assert sorted(os.listdir()) == [".musicality", "check.m3u8", "music", "s.csv"]
     for _ in range(2):
         outcomes = track_library("music", "out")
         assert outcomes[2].doubts == (Doubt(61, 75.5, "bar", Hints(downbeats=[62.25])),)
@@ -171,7 +173,7 @@ def test_several_formats_come_from_one_pass(songs, track, passes):
 def test_a_folder_of_several_formats_converts_from_its_beats(songs, track):
     track(songs("a.wav", "b.wav"), "-o", "out", "-f", "beats", "-f", "json", "-f", "rekordbox")
     assert CliRunner().invoke(main, "convert out maps -f midi").exit_code == 0
-    assert sorted(os.listdir("maps")) == ["a.mid", "b.mid"]
+    assert sorted(os.listdir("maps")) == [".musicality", "a.mid", "b.mid"]
 
 
 @pytest.mark.skipif(not os.path.exists("/dev/full"), reason="needs a device that is always full")
@@ -232,7 +234,7 @@ def test_after_any_one_write_fails_a_second_run_ends_as_a_clean_one(songs, monke
 
     def files():
         paths = [*Path("out").rglob("*"), Path("p.m3u")]
-        kept = [path for path in paths if path.is_file() and path.suffix not in (".record", ".npz")]
+        kept = [path for path in paths if path.is_file() and path.suffix not in (".jsonl", ".npz")]
         return {path: path.read_text().partition("<!--")[0] for path in kept}, sorted(paths)
 
     def failing(real):
@@ -256,6 +258,7 @@ def test_after_any_one_write_fails_a_second_run_ends_as_a_clean_one(songs, monke
     songs("a.wav", "b.wav")
     writes, fatal = [], None
     monkeypatch.setattr(os, "replace", failing(os.replace))
+    monkeypatch.setattr(Ledger, "note", failing(Ledger.note))
     afresh(None)
     run()
     clean, count = files(), len(writes)
@@ -266,6 +269,7 @@ def test_after_any_one_write_fails_a_second_run_ends_as_a_clean_one(songs, monke
             errors = [outcome.error for outcome in run() if outcome.error]
         except MusicalityError as error:
             errors = [str(error)]
+        fatal = None
         for error in errors:
             assert error.endswith(": cannot write: No space left on device")
             assert "work" not in error and not error.startswith("music")

@@ -6,7 +6,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from musicality import Hints, MusicalityError, read_beats
+from musicality import Hints, MusicalityError, MusicalityWarning, read_beats
 from musicality.batch import track_library
 from musicality.batch.inputs import assign_stems, find_inputs
 from musicality.model_file import DEFAULT_MODEL, Model
@@ -33,8 +33,7 @@ def statuses(paths="music", **options):
 )
 def test_output_names(songs, files, given, stems):
     songs(*files, folder=".")
-    inputs = assign_stems(find_inputs(map(Path, given)).inputs, lambda stem: set())
-    assert [each.stem for each in inputs] == stems
+    assert list(assign_stems(find_inputs(map(Path, given)).inputs, {}).values()) == stems
 
 
 def test_inputs_with_alike_folders_too_are_both_kept(songs):
@@ -144,12 +143,11 @@ def test_a_stop_between_the_record_and_the_file_is_not_taken_for_an_edit(songs, 
     assert read_beats("out/a.beats").positions.max() == 5
 
 
-def test_a_record_from_a_newer_release_is_refused(songs):
+def test_a_ledger_from_a_newer_release_is_refused(songs):
     track_library(songs("a.wav"), "out")
-    for record in Path("out").rglob("*.record"):
-        record.write_text('{"version": 2}')
-    assert "version 2" in track_library("music", "out")[0].error
-    assert statuses(overwrite=True) == ["tracked"]
+    Path("out/.musicality/ledger.jsonl").write_text('["", {"version": 2}]\n')
+    with pytest.raises(MusicalityError, match="version 2, from a later release"):
+        track_library("music", "out")
 
 
 def test_saved_activations_of_a_library_decode_again(songs):
@@ -184,8 +182,9 @@ def test_rekordbox_is_one_file_that_grows_with_the_library(songs):
     for outcome, title in ((a, "a"), (b, "b & c")):
         assert read_beats(a.output, track=title).tempo == pytest.approx(outcome.tempo, abs=0.5)
     a.output.write_text(a.output.read_text().replace("b &amp; c", "mine"))
-    with pytest.raises(MusicalityError, match="left as it is"):
-        track_library("music", "out", format="rekordbox")
+    with pytest.warns(MusicalityWarning, match="left as it is"):
+        track_library("music", "out", format=["rekordbox", "json"])
+    assert "mine" in a.output.read_text() and Path("out/a.json").exists()
 
 
 def test_rekordbox_copies_a_collection(songs):

@@ -65,7 +65,7 @@ def test_merge_keeps_namesakes_people_counts_and_splits(make, data, tmp_path):
 def test_merging_again_keeps_corrections(make, data, tmp_path):
     source, merged = make("a.wav", "a.beats"), tmp_path / "merged"
     data("merge", source, "-o", merged, "--link")
-    save_annotation(merged, "set_a", Rhythm([3.0]))
+    save_annotation(merged, "set_a", Rhythm([3.0]), overwrite=True)
     make("b.beats", **{"bad.beats": "1.0\nwhat\n2.0\n"})
     assert data("merge", source, "-o", merged, "--link").exit_code == 1
     a, b = open_dataset(merged).tracks

@@ -191,7 +191,7 @@ def test_what_is_saved_is_what_opens(make, id, files, person):
 def test_saving_keeps_unknown_keys_and_drops_stale_counts(make):
     folder = make(**{"annotations/a.meta.json": '{"artist": "Old", "isrc": "X1"}'})
     save_annotation(folder, "a", COUNTED)
-    save_annotation(folder, "a", Rhythm([1.0], [1]), {"song": "New"})
+    save_annotation(folder, "a", Rhythm([1.0], [1]), {"song": "New"}, overwrite=True)
     stored = json.loads((folder / "annotations/a.meta.json").read_text())
     assert stored == {"version": 1, "song": "New", "state": "checked", "isrc": "X1"}
     assert open_dataset(folder).tracks[0].read() == Rhythm([1.0], [1])

@@ -1,6 +1,7 @@
 """What the editor of 6cce688 stored opens whole. That release wrote the JSON file beside this."""
 
 import json
+import shutil
 from pathlib import Path
 
 import pytest
@@ -64,3 +65,15 @@ def test_a_draft(open_tab, address, folder):
         (BEATS + 0.25).tolist(),
         "never sent",
     )
+
+
+def test_a_draft_and_the_list_of_songs_of_565a80d(open_tab, address, folder):
+    release = Path(__file__).parents[1] / "release/565a80d"
+    shutil.rmtree(folder)
+    write_song(shutil.copytree(release / "songs", folder) / "tracks/song.wav")
+    tab = open_tab(address)
+    for name, value in json.loads((release / "localStorage.json").read_bytes()).items():
+        name = name.replace("FOLDER", key_of(str(folder.resolve())))
+        tab.evaluate("([name, value]) => localStorage.setItem(name, value)", [name, value])
+    tab.get_by_role("link", name="song").click()
+    assert saved(ready(tab), folder).meta.notes == "sent and never sent"

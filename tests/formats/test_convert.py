@@ -75,7 +75,7 @@ def test_a_collection_is_updated_by_name_without_the_audio(convert, library):
     convert("grids mine.xml --audio music --offset 0.1")
     shutil.rmtree("music")
     result = convert("grids copy.xml --collection mine.xml")
-    assert (result.exit_code, result.output) == (0, "")
+    assert (result.exit_code, result.output.count("its bars move by -100 ms")) == (0, 3)
     assert [track.tempos[0].Inizio for track in RekordboxXml("copy.xml").get_tracks()] == [0.3] * 3
 
 
@@ -89,7 +89,9 @@ def test_several_formats_go_into_a_folder(convert, library):
 def test_a_folder_becomes_a_folder(convert, library, format):
     assert convert(f"grids out --format {format} --audio music").exit_code == 0
     suffix = FORMATS[format].suffix
-    written = {path.as_posix() for path in Path("out").rglob("*.*")}
+    written = {
+        path.as_posix() for path in Path("out").rglob("*.*") if ".musicality" not in path.parts
+    }
     assert written == {f"out/{name}{suffix}" for name in ("house/a", "disco/a", "b")}
 
 

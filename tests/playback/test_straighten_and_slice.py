@@ -75,7 +75,7 @@ def test_loops_join_up_to_the_song_sample_for_sample(tmp_path):
     song = saved(tmp_path / "song.wav", noise, 48_000)
     write_beats(rhythm, tmp_path / "song.beats")
     run("slice", song, "-o", tmp_path / "loops", "--bars", 2, "--beats", tmp_path / "song.beats")
-    files = sorted((tmp_path / "loops").iterdir())
+    files = sorted((tmp_path / "loops").glob("*.wav"))
     assert [file.stem[-7:] for file in files] == ["001-002", "003-004", "007-008", "009-010"]
     first, stop = np.rint(rhythm.beats[[0, 16]] * 48_000).astype(int)
     joined = np.hstack([samples_in(file) for file in files[:2]])
@@ -85,7 +85,7 @@ def test_loops_join_up_to_the_song_sample_for_sample(tmp_path):
 def test_a_tracked_loop_is_cut_whole(tmp_path):
     song = saved(tmp_path / "a.wav", play(rhythm_of([4] * 8, 120, start=0), RATE))
     assert run("slice", song, "-o", tmp_path / "loops").exit_code == 0
-    assert [Sound.read(file).seconds for file in (tmp_path / "loops").iterdir()] == [8, 8]
+    assert [Sound.read(file).seconds for file in (tmp_path / "loops").glob("*.wav")] == [8, 8]
 
 
 @pytest.mark.parametrize("command", [["slice", "-o", "loops"], ["straighten", "out.wav"]])

@@ -1,4 +1,4 @@
-"""What release 6cce688 stored still opens, and what its user docs show still exists."""
+"""What release 6cce688 stored still opens, and what its docs or 565a80d's show still exists."""
 
 import inspect
 import json
@@ -16,7 +16,11 @@ from musicality.cli import main
 from musicality.formats import write_rekordbox
 
 RELEASE = Path(__file__).with_name("6cce688")
-DOCUMENTED = json.loads((RELEASE / "documented.json").read_text("utf-8"))
+DOCUMENTED = [
+    each
+    for release in (RELEASE, RELEASE.with_name("565a80d"))
+    for each in json.loads((release / "documented.json").read_bytes()).items()
+]
 # Each has its upgrade step in the changelog.
 RENAMED = {("musicality live", "--meter"): "--meters"}
 
@@ -27,22 +31,22 @@ def copy(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
 
 
-@pytest.mark.parametrize("path", [path for path in DOCUMENTED if "." in path])
-def test_a_documented_name_takes_its_documented_arguments_in_order(path):
-    value, shown = pkgutil.resolve_name(path), DOCUMENTED[path]
+@pytest.mark.parametrize(("path", "shown"), [each for each in DOCUMENTED if "." in each[0]])
+def test_a_documented_name_takes_its_documented_arguments_in_order(path, shown):
+    value = pkgutil.resolve_name(path)
     parameters = inspect.signature(value).parameters if shown else {}
     assert set(shown) <= set(parameters)
     positional = [name for name, p in parameters.items() if p.kind == p.POSITIONAL_OR_KEYWORD]
     assert [name for name in positional if name in shown] == [n for n in shown if n in positional]
 
 
-@pytest.mark.parametrize("line", [line for line in DOCUMENTED if "." not in line])
-def test_a_command_takes_its_documented_options(line):
+@pytest.mark.parametrize(("line", "shown"), [each for each in DOCUMENTED if "." not in each[0]])
+def test_a_command_takes_its_documented_options(line, shown):
     command = main
     for name in line.split()[1:]:
         command = command.get_command(None, name)
     flags = {flag for each in command.params for flag in each.opts + each.secondary_opts}
-    assert {RENAMED.get((line, flag), flag) for flag in DOCUMENTED[line]} <= flags
+    assert {RENAMED.get((line, flag), flag) for flag in shown} <= flags
 
 
 def test_activations_decode_to_their_beats(tracker):
@@ -72,7 +76,8 @@ def test_an_mp3s_rekordbox_grid_reads_at_the_times_that_were_written():
 
 def test_a_collections_digests_tell_our_grid_from_an_edited_one(copy):
     even, ours = read_beats("truth.json"), Path("copy.xml").read_text("utf-8")
-    assert write_rekordbox({"song.mp3": even}, "again.xml", collection="copy.xml") == {}
+    with pytest.warns(MusicalityWarning, match="its bars move"):
+        assert write_rekordbox({"song.mp3": even}, "again.xml", collection="copy.xml") == {}
     assert read_beats("again.xml").beats[: len(even.beats)] == pytest.approx(even.beats, abs=2e-3)
     Path("edited.xml").write_text(ours.replace('Bpm="120.00"', 'Bpm="121.00"'), "utf-8")
     with pytest.warns(MusicalityWarning, match="has changed since the last run"):

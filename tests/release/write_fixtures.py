@@ -12,6 +12,7 @@ import json
 import os
 import re
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -98,10 +99,73 @@ def write_6cce688():
     Path("live.jsonl").write_bytes(subprocess.run(live, capture_output=True, check=True).stdout)
 
 
+def write_565a80d():
+    """It needs Chromium, and that release's `tests` on the path for the editor's helpers."""
+    import synth
+    from formats.encoding import encode
+
+    from musicality.formats.dj.tags.containers import copy_tagged, read_tags
+
+    os.environ["MUSICALITY_STATE"] = "state"
+    os.makedirs("music/x")
+    for name, bpm in {"edited": 100, "hinted": 110, "plain": 120}.items():
+        samples, truth = groove(bpm=bpm, bars=3)
+        synth.encode(f"music/x/{name}.mp3", samples, 22_050, "libmp3lame")
+        write_audio(f"dataset/tracks/{name}.wav", [(samples[None], 22_050)])
+        save_annotation("dataset", name, truth)
+    run("train dataset -o tiny.onnx " + " ".join(f"--set {each}" for each in TINY.split()))
+    curve = Tracker("tiny.onnx").activations(samples, 22_050).beat[:100]
+    Path("tiny.curve.json").write_text(json.dumps(curve.tolist()))
+    shutil.rmtree("dataset")
+
+    track = "track music -o library -f beats -f json -f rekordbox --summary s.csv --playlist p.m3u8"
+    run("track music/x/hinted.mp3 -o library --meter 3")
+    run(track)
+    Path("library/x/edited.beats").write_text("1.0\t1\n2.0\t2\n3.0\t3\n")
+    run("convert library/x/plain.beats plain.mid")
+
+    write_beats(truth, "truth.json")
+    with encode(Path("bare.m4a")).open("rb") as song, open("song.m4a", "w+b") as copy:
+        tags = read_tags(song, ".m4a")
+        tags.put("Serato BeatGrid", struct.pack(">2sIffx", b"\1\0", 1, 0.125, 99))
+        tags.put_bpm(99)
+        copy_tagged(song, copy, ".m4a", tags)
+    run("convert truth.json song.m4a -f serato --in-place --replace-grids")
+    write_beats(truth, "m4a.xml", audio="song.m4a")
+    os.remove("bare.m4a")
+
+    # A receipt holds for a file that has kept its name and its date, which git does not store.
+    Path("dates.json").write_text(json.dumps({"plain.mid": os.stat("plain.mid").st_mtime_ns}))
+    write_editors_stores()
+
+
+def write_editors_stores():
+    from editor.conftest import serving
+    from editor.driving import SONG, describe, ready, saved
+    from editor.support import TRUTH, WrongPhaseModel, write_song
+    from playwright.sync_api import sync_playwright
+
+    from musicality.editor.songs import key_of
+
+    folder = write_song(Path("songs/tracks/song.wav").absolute()).parents[1]
+    save_annotation(folder, "song", TRUTH)
+    with serving(folder, WrongPhaseModel()) as address, sync_playwright() as playwright:
+        tab = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        tab.goto(address + SONG)
+        describe(ready(tab), "Notes", "sent")
+        saved(tab, folder)
+        tab.route("**/api/**", lambda route: route.abort())
+        describe(tab, "Notes", " and never sent")
+        tab.wait_for_function("() => JSON.stringify(localStorage).includes('never sent')")
+        stored = json.dumps(tab.evaluate("({...localStorage})"))
+    Path("localStorage.json").write_text(stored.replace(key_of(str(folder.resolve())), "FOLDER"))
+
+
 def write_documented(source):
-    pages = [source / "README.md", *source.glob("docs/*.md")]
-    text = "".join(page.read_text("utf-8") for page in pages if page.name != "architecture.md")
+    pages = [source / "README.md", *source.glob("docs/**/*.md")]
+    text = "".join(page.read_text("utf-8") for page in pages if "design" not in page.parts)
     code = " ".join(match[2] for match in re.finditer(r"(`+)([^`]+)\1", text))
+    code += " ".join(re.findall("^:::.*", text, re.M))  # The manual generates these entries.
     words = set(re.findall(r"-{0,2}\w[\w-]*", code))
     entries = {**documented_names(words), **documented_options(main, "musicality", words)}
     lines = (f"{json.dumps(name)}: {json.dumps(shown)}" for name, shown in entries.items())
@@ -140,7 +204,7 @@ if __name__ == "__main__":
     target, *source = (Path(argument).absolute() for argument in sys.argv[1:])
     with tempfile.TemporaryDirectory() as scratch:
         os.chdir(scratch)
-        {"e430eba": write_e430eba, "6cce688": write_6cce688}[target.name]()
+        globals()[f"write_{target.name}"]()
         if source:
             write_documented(*source)
         shutil.copytree(scratch, target, ignore=shutil.ignore_patterns("tracks", "runs"))

@@ -9,7 +9,7 @@ import numpy as np
 
 from musicality.audio.samples import Bits, Block, frame_of
 from musicality.errors import InvalidValueError
-from musicality.files import StrPath, replacing
+from musicality.files import StrPath, updating
 
 _FORMATS = {".wav": "wav", ".flac": "flac", ".mp3": "mp3"}
 _WAV_CODECS = {16: "pcm_s16le", 24: "pcm_s24le", 32: "pcm_f32le"}
@@ -29,6 +29,7 @@ def write_audio(
     """Encode mono or stereo blocks as WAV, FLAC or MP3, by the suffix of `path`.
 
     FLAC holds at most 24 bits, and MP3 32 to 48 kHz. A WAV over 4 GiB becomes an RF64.
+    Whatever is at `path` is replaced, so a user's output is first given a scratch path.
     """
     suffix = Path(path).suffix.lower()
     if suffix not in _FORMATS:
@@ -38,7 +39,7 @@ def write_audio(
     limit = np.inf if codec == "pcm_f32le" else 1
     options = {"rf64": "auto"} if format == "wav" else {}
     with (
-        replacing(path, kind="recording") as scratch,
+        updating(path) as scratch,
         # FFmpeg writes the file itself: PyAV prints the errors of a Python file as tracebacks.
         av.open(f"file:{scratch}", "w", format=format, options=options) as container,
     ):

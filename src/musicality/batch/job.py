@@ -6,7 +6,8 @@ place, so a worker that is killed, or that outlives its run, cannot harm a resul
 
 import sys
 import threading
-from collections.abc import Callable, Generator, Mapping
+from collections.abc import Callable, Container, Generator, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -21,16 +22,9 @@ from musicality.errors import (
     collected_warnings,
     warn,
 )
-from musicality.files import SCRATCH_PREFIX, digest_of
-from musicality.formats import FORMATS, format_rhythm
+from musicality.files import StrPath, digest_of
+from musicality.formats import FORMATS, format_rhythm, reading
 from musicality.formats.options import WriteOptions
-from musicality.formats.reading import (
-    has_content,
-    read_beats,
-    with_counts,
-    with_fitting_counts,
-    with_sections,
-)
 from musicality.formats.song import sound_digest
 from musicality.formats.times import shifted
 from musicality.formats.writing import write_file
@@ -40,10 +34,9 @@ from musicality.rhythm import Hints, Rhythm
 if TYPE_CHECKING:
     from musicality.tracker import Tracker
 
-
 STANDARD_INPUT = Path("-")
-ACTIVATIONS = "activations"
-"""Stands for the network's activations in a list of formats."""
+ACTIVATIONS, GRID = "activations", "grid"
+"""Among a job's formats, the network's activations and a private copy of the whole result."""
 ACTIVATIONS_SUFFIX = ".npz"
 
 
@@ -53,62 +46,40 @@ class WorkerSetup:
 
     model: Path | None
     model_digest: str
-    meters: tuple[int, ...] | None
+    meters: tuple[int, ...] | None = None
     version: str = __version__
 
 
-@dataclass(frozen=True)
-class PlannedFile:
-    """One file to make from a song."""
-
-    name: str
-    """Its path within the output folder."""
-    format: str
-    options: Mapping[str, Any] = field(default_factory=dict)
-    beside: str | None = None
-    """For a sidecar, the name of its main file. It is made only if it has something to hold."""
-    is_private: bool = False
-
-
-@dataclass(frozen=True)
-class EditedFile:
-    """A result that a person has changed."""
-
-    path: Path
-    digest: str
-    offset: float | None
-    """What the run that wrote it added to its times."""
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class SongJob:
     setup: WorkerSetup
     source: Path
     output: Path
     staging: Path
-    planned_files: tuple[PlannedFile, ...]
+    files: Mapping[str, str]
+    """The name within `output` of each file to make, by its format."""
+    sidecars: tuple[str, ...]
+    """These formats get a file only if they have something to hold."""
+    options: Mapping[str, Any]
     hints: Hints
-    edits: Mapping[str, EditedFile] = field(default_factory=dict)
-    """By format. They take the place of what the tracker finds."""
+    edits: Mapping[str, tuple[str, float | None]]
+    """By format, each corrected file's name and the offset that it was written with."""
+    checks_edits: bool
+    """The ledger is lost, so tracking must tell the edits from the results that are unchanged."""
 
-    def staged(self, planned: PlannedFile) -> Path:
-        return (
-            self.staging
-            / f"{SCRATCH_PREFIX}{self.planned_files.index(planned)}{Path(planned.name).suffix}"
-        )
+    def staged(self, format: str) -> Path:
+        return self.staging / (format + Path(self.files[format]).suffix)
 
 
 @dataclass(frozen=True)
 class JobResult:
     error: str | None = None
-    source_digest: str = ""
+    identity: dict[str, str] = field(default_factory=dict)
     findings: Mapping[str, Any] = field(default_factory=dict)
-    """Fields of `Outcome`."""
-    empty: tuple[str, ...] = ()
-    """The names of the sidecars that were not made."""
-    sound: str = ""
     faults: Mapping[str, str] = field(default_factory=dict)
-    """Why a file could not be made, by its name. The other files still were."""
+    """Why a format could not be made. The others still were."""
+    unedited: tuple[str, ...] = ()
+    """The formats of the edits that proved to be just what the tracker finds."""
 
 
 JobResults = Generator[tuple[SongJob, JobResult | None], None, None]
@@ -120,7 +91,9 @@ def is_saved_activations(source: Path) -> bool:
 
 
 def activations_of(tracker: "Tracker", source: Path) -> Activations:
-    return Activations.load(source) if is_saved_activations(source) else tracker.activations(source)
+    if is_saved_activations(source):
+        return Activations.load(source)
+    return tracker.activations(sys.stdin.buffer if source == STANDARD_INPUT else source)
 
 
 def check_source(source: Path, format: str) -> None:
@@ -131,13 +104,13 @@ def check_source(source: Path, format: str) -> None:
 def song_options(
     source: Path, activations: Activations | None, format: str, options: Mapping[str, Any]
 ) -> dict[str, Any]:
-    """What the writer of `format` can be told about this input."""
+    """The export options, with what the writer of `format` can be told about this input."""
     check_source(source, format)
     song = {"title": source.stem} if is_saved_activations(source) else {"audio": source}
     # A picture draws any activations that it gets. Other formats take only the song's length.
     if "curves" in FORMATS[format].takes and not options.get("curves"):
         activations = None
-    return {**({} if source == STANDARD_INPUT else song), "activations": activations}
+    return {**options, **({} if source == STANDARD_INPUT else song), "activations": activations}
 
 
 def model_digest(model: Path | None) -> str:
@@ -147,46 +120,33 @@ def model_digest(model: Path | None) -> str:
 
 
 def track_one(
+    tracker: "Tracker",
     source: Path,
     format: str,
+    hints: Hints,
+    options: Mapping[str, Any],
     emit: Callable[[bytes], None],
     summaries: Summaries,
-    *,
-    model: str | None,
-    hints: Hints,
-    meters: tuple[int, ...] | None,
-    options: Mapping[str, Any],
 ) -> None:
     """Track one song with no output folder, and pass the result in `format` to `emit`."""
     try:
         with collected_warnings() as warnings:
-            tracker = tracker_for_one_song(model, meters)
-            rhythm, content = _track_to_bytes(tracker, source, format, hints, options)
+            rhythm = tracker.decode(activations := activations_of(tracker, source), hints)
+            content = format_rhythm(
+                rhythm, format, **song_options(source, activations, format, options)
+            )
     except MusicalityError as error:
+        if isinstance(error, UnwritableError | InvalidValueError):
+            name = Path("standard input") if source == STANDARD_INPUT else source
+            error.args = (failure_message(name, error),)
         summaries.write(Outcomes([Outcome(source, None, "failed", error=str(error))], {}))
         raise
     for message in dict.fromkeys(warnings):
         warn(message)
     emit(content)
     if summaries.summary or summaries.playlist:
-        outcome = outcome_of(source, None, "tracked", findings_of(source, rhythm, warnings))
+        outcome = outcome_of(source, "tracked", findings_of(source, rhythm, warnings))
         summaries.write(Outcomes([outcome], {}))
-
-
-def _track_to_bytes(
-    tracker: "Tracker", source: Path, format: str, hints: Hints, options: Mapping[str, Any]
-) -> tuple[Rhythm, bytes]:
-    is_piped = source == STANDARD_INPUT
-    activations = (
-        tracker.activations(sys.stdin.buffer) if is_piped else activations_of(tracker, source)
-    )
-    try:
-        rhythm = tracker.decode(activations, hints)
-        song = song_options(source, activations, format, options)
-        return rhythm, format_rhythm(rhythm, format, **options, **song)
-    except (UnwritableError, InvalidValueError) as error:
-        name = Path("standard input") if is_piped else source
-        raise MusicalityError(failure_message(name, error)) from error
 
 
 def run_job(job: SongJob) -> JobResult:
@@ -196,7 +156,8 @@ def run_job(job: SongJob) -> JobResult:
     if not job.output.is_dir():
         raise MusicalityError(f"{job.output}: a worker cannot see the output folder")
     try:
-        return _track(tracker, job)
+        with collected_warnings() as warnings:
+            return _track(tracker, job, warnings)
     except Exception as error:  # Even out of memory, or a bug: the other files get their turn.
         return JobResult(failure_message(job.source, error))
 
@@ -210,67 +171,69 @@ def failure_message(source: Path, error: Exception) -> str:
 _loading = threading.Lock()
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _load(setup: WorkerSetup) -> "Tracker":
-    from musicality.tracker import Tracker
-
     if setup.version != __version__:
         raise MusicalityError(f"a worker has musicality {__version__}, not {setup.version}")
     if model_digest(setup.model) != setup.model_digest:
         raise MusicalityError(f"{setup.model or 'the default model'}: a worker has another file")
-    return Tracker(setup.model, meters=setup.meters) if setup.meters else Tracker(setup.model)
+    return tracker_for(setup.model, setup.meters, threads=1)
 
 
-def _track(tracker: "Tracker", job: SongJob) -> JobResult:
-    empty, faults, is_saved = [], {}, is_saved_activations(job.source)
-    with collected_warnings() as warnings:
-        source_digest, sound = digest_of(job.source), "" if is_saved else sound_digest(job.source)
-        if "beats" in job.edits:
-            rhythm = _read_edit(job.edits["beats"])
-            is_needed = is_saved or any(map(_needs_activations, job.planned_files))
-            activations = activations_of(tracker, job.source) if is_needed else None
-        else:
-            activations = activations_of(tracker, job.source)
-            rhythm = _with_edited_sidecars(tracker.decode(activations, job.hints), job.edits)
-        for planned in job.planned_files:
-            staged = job.staged(planned)
-            try:
-                if activations and planned.format == ACTIVATIONS:
-                    activations.save(staged)
-                elif planned.beside and not has_content(rhythm, planned.format):
-                    empty.append(planned.name)
-                else:
-                    song = song_options(job.source, activations, planned.format, planned.options)
-                    write_file(
-                        rhythm, staged, planned.format, WriteOptions(**planned.options, **song)
-                    )
-            # If one format fails, the others are still written.
-            except Exception as error:
-                message = failure_message(job.source, error)
-                faults[planned.name] = message.replace(str(staged), str(job.output / planned.name))
-    return JobResult(
-        None, source_digest, findings_of(job.source, rhythm, warnings), tuple(empty), sound, faults
-    )
-
-
-def _needs_activations(planned: PlannedFile) -> bool:
-    return planned.format == ACTIVATIONS or FORMATS[planned.format].shows_curves(planned.options)
-
-
-def _read_edit(edit: EditedFile) -> Rhythm:
-    return shifted(read_beats(edit.path), -edit.offset if edit.offset else None)
-
-
-def _with_edited_sidecars(rhythm: Rhythm, edits: Mapping[str, EditedFile]) -> Rhythm:
-    if edit := edits.get("counts"):
-        counted = _read_edit(edit)
-        rhythm = with_fitting_counts(with_counts(rhythm, counted, edit.path), counted, edit.path)
-    if edit := edits.get("sections"):
-        rhythm = with_sections(rhythm, _read_edit(edit).sections)
-    return rhythm
-
-
-def tracker_for_one_song(model: str | None, meters: tuple[int, ...] | None) -> "Tracker":
+def tracker_for(model: StrPath | None, meters: Iterable[int] | None, threads: int = 2) -> "Tracker":
     from musicality.tracker import Tracker
 
-    return Tracker(model, meters=meters, threads=2) if meters else Tracker(model, threads=2)
+    limits: dict[str, Any] = {"meters": meters} if meters else {}
+    return Tracker(model, threads=threads, **limits)
+
+
+def _track(tracker: "Tracker", job: SongJob, warnings: list[str]) -> JobResult:
+    source, edits, faults = job.source, dict(job.edits), {}
+    sound = "" if is_saved_activations(source) else sound_digest(source)
+    identity = {"sound": sound, **dict.fromkeys(("digest", "edition"), digest_of(source))}
+    is_tracked = "beats" not in edits or job.checks_edits
+    is_needed = is_tracked or not sound or ACTIVATIONS in job.files or job.options.get("curves")
+    activations = activations_of(tracker, source) if is_needed else None
+    rhythm = tracker.decode(activations, job.hints) if activations and is_tracked else Rhythm()
+    for format, (name, offset) in job.edits.items() if job.checks_edits else ():
+        with suppress(MusicalityError):
+            if (job.output / name).read_bytes() == format_rhythm(rhythm, format, offset=offset):
+                del edits[format]
+    rhythm = _corrected(rhythm, {key: (job.output / name, by) for key, (name, by) in edits.items()})
+    for format, name in job.files.items():
+        staged = job.staged(format)
+        try:
+            if activations and format == ACTIVATIONS:
+                activations.save(staged)
+            elif format == GRID:
+                write_file(rhythm, staged, "json", WriteOptions())
+            elif format not in job.sidecars or reading.has_content(rhythm, format):
+                options = song_options(source, activations, format, job.options)
+                write_file(rhythm, staged, format, WriteOptions(**options))
+        except Exception as error:
+            message = failure_message(source, error)
+            faults[format] = message.replace(str(staged), str(job.output / name))
+    findings = findings_of(source, rhythm, warnings)
+    return JobResult(None, identity, findings, faults, tuple(job.edits.keys() - edits))
+
+
+def sidecars_of(formats: Container[str]) -> tuple[str, ...]:
+    return FORMATS["beats"].sidecars if "beats" in formats else ()
+
+
+def read_result(path: Path, offset: float | None) -> Rhythm:
+    """Without the `offset` that it was written with."""
+    return shifted(reading.read_beats(path), -offset if offset else None)
+
+
+def _corrected(rhythm: Rhythm, edits: Mapping[str, tuple[Path, float | None]]) -> Rhythm:
+    if edit := edits.get("beats"):
+        return read_result(*edit)
+    if edit := edits.get("counts"):
+        counted, path = read_result(*edit), edit[0]
+        rhythm = reading.with_fitting_counts(
+            reading.with_counts(rhythm, counted, path), counted, path
+        )
+    if edit := edits.get("sections"):
+        rhythm = reading.with_sections(rhythm, read_result(*edit).sections)
+    return rhythm

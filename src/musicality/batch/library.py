@@ -1,32 +1,33 @@
-"""Tracking many files, and writing the one DJ collection that holds them all.
+"""Tracking many files, and writing the one DJ collection that holds them all."""
 
-For a collection, each song's beats are kept as a private JSON result, so that the run can resume.
-"""
-
+import json
 import os
-import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
-from itertools import chain, product
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from musicality.audio import AUDIO_SUFFIXES
-from musicality.batch.corrections import EditedResults, KeptHints, has_times
 from musicality.batch.inputs import Input, assign_stems, find_inputs
-from musicality.batch.job import WorkerSetup, check_source, model_digest
-from musicality.batch.outcomes import Outcome, Outcomes, Summaries, kept_message
-from musicality.batch.output_folder import OutputFolder, Provenance, open_output
-from musicality.batch.planning import LibraryRun, grid_name
-from musicality.errors import InvalidValueError, MusicalityError, require_extra
-from musicality.files import SCRATCH_PREFIX, StrPath, folded, same_file
+from musicality.batch.job import ACTIVATIONS, GRID, WorkerSetup, check_source, model_digest
+from musicality.batch.outcomes import Outcome, Outcomes, Summaries
+from musicality.batch.output_folder import open_output, recipe_of
+from musicality.batch.planning import LibraryRun
+from musicality.errors import (
+    InvalidValueError,
+    MusicalityError,
+    ProtectedFileError,
+    require_extra,
+    warn,
+)
+from musicality.files import StrPath, folded, mark_of, same_file
 from musicality.formats import FORMATS
-from musicality.formats.options import EXPORT_OPTIONS, Merged, Merging, WriteOptions, check_choice
+from musicality.formats.options import EXPORT_OPTIONS, Merged, WriteOptions, check_choice
 from musicality.formats.registry import COLLECTIONS, check_distinct, check_in_place
 from musicality.formats.writing import write_collection
-from musicality.rhythm import Hints, Rhythm
+from musicality.ledger import Entry
+from musicality.rhythm import Hints
 from musicality.rhythm.bars import check_meter
 
 
@@ -60,13 +61,13 @@ def track_library(
         paths: Files and folders, which are searched with their sub-folders.
         output: The folder for the results.
         model: A model file from `musicality train`; by default the shipped one.
-        meters: The bar lengths to allow.
+        meters: The bar lengths to allow. They are kept, as hints are.
         save_activations: Also write `NAME.npz`, which can be tracked again without the network.
         format: One name or several, which are all written from one pass over the audio.
-        hints: If `paths` is one file, they are kept with its result and used by later runs.
+        hints: They are kept with the results, and used by later runs.
         jobs: Local worker processes; by default one for each core, as far as memory allows.
         scheduler: A Dask address, whose workers run instead.
-        overwrite: Also replace a person's files and grids, and another song's results.
+        overwrite: Also replace a person's files, and another song's results.
         collection: A DJ program's exported collection, to copy with new grids in its format.
         summary: A `.csv` or `.json` file to write the outcomes to.
         progress: Called with each outcome as it comes, and the number that there will be.
@@ -85,70 +86,54 @@ def track_library(
     """
     given = [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
     formats = tuple(dict.fromkeys([format] if isinstance(format, str) else format))
-    options, hints = dict(export_options or {}), hints or Hints()
+    options, hints, original = dict(export_options or {}), hints or Hints(), _path(collection)
     summaries = Summaries(_path(summary), _path(playlist), doubtful_first, overwrite)
-    _check_formats(formats, options, collection)
+    _check_formats(formats, options, original)
     _check_workers(jobs, scheduler)
-    tagging = [name for name in formats if FORMATS[name].tags_the_song]
     if in_place:
         check_in_place(formats)
-        if output is None:
-            raise InvalidValueError("tagging in place needs an output folder, to keep the beats in")
-    elif tagging and output is not None:
-        _check_copies(given, Path(output))
-    if output is None and (scheduler or collection or save_activations):
-        raise InvalidValueError("a scheduler, a collection or activations need an output folder")
+    if output is None and (scheduler or original or save_activations or in_place):
+        raise InvalidValueError(
+            "a scheduler, a collection, activations or tags need an output folder"
+        )
     search = find_inputs(given)
     is_one_file = [each.path for each in search.inputs] == given[:1]
-    if len(search.inputs) > 1 and has_times(hints):
+    has_times = bool(hints.beats or hints.downbeats or hints.count_ones or hints.sections)
+    if len(search.inputs) > 1 and has_times:
         raise InvalidValueError("a hint with a time belongs to one song, and there are several")
-    if output is None:
-        formats = ()
-    elif summaries.summary:
-        _check_summary(
-            summaries.summary, Path(output), assign_stems(search.inputs, lambda _: set()), formats
-        )
-    joined = [name for name in formats if name in COLLECTIONS and (collection or not is_one_file)]
-    in_songs = tagging if in_place else []
-    setup = _setup(model, meters)
+    formats = () if output is None else formats
+    joined = [name for name in formats if name in COLLECTIONS and (original or not is_one_file)]
+    tags = [name for name in formats if FORMATS[name].tags_the_song and in_place]
+    files = [name for name in formats if name not in joined + tags]
+    _check_outputs(given, search.inputs, Path(output or ""), files, summaries.summary)
+    files += [GRID] * bool(joined or tags or not formats) + [ACTIVATIONS] * save_activations
+    model_file = None if model in (None, "default") else Path(model or "").absolute()
     with ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
-        folder = stack.enter_context(open_output(Path(path)))
-        inputs = assign_stems(search.inputs, lambda stem: _sources(folder, stem, formats))
-        collections = [
-            CollectionOutput(folder, name, _path(collection), WriteOptions(**options), overwrite)
-            for name in joined
-        ]
-        for each in collections:
-            each.check(inputs)
         run = LibraryRun(
-            folder=folder,
-            setup=setup,
-            hints=hints,
-            kept_hints=KeptHints(folder.path, inputs),
-            edited=EditedResults(folder, inputs),
-            keeps_hints=is_one_file or has_times(hints),
+            setup=WorkerSetup(model_file, model_digest(model_file)),
+            said=_said(hints, meters),
+            folder=stack.enter_context(open_output(Path(path))),
+            is_about_one_song=is_one_file or has_times,
             forget_hints=forget_hints,
-            formats=tuple(name for name in formats if name not in joined + in_songs),
-            needs_grids=bool(joined or in_songs) or not formats,
-            export_options=options,
-            save_activations=save_activations,
+            formats=files,
+            tags=tags,
+            options=dict(sorted(options.items())),
             overwrite=overwrite,
             jobs=jobs,
             scheduler=scheduler,
         )
-        ended, by_path = [], {each.path: each for each in inputs}
-        for outcome in chain(search.failures, stack.enter_context(closing(run.outcomes(inputs)))):
-            for name in in_songs if outcome.input in by_path else ():
-                outcome = run.tag_in_place(by_path[outcome.input], name, outcome)
+        for name in joined:  # It raises now what it would otherwise raise after hours of tracking.
+            _check_collection(run, name, original, search.inputs)
+        ended, tracked = [], stack.enter_context(closing(run.outcomes(search.inputs)))
+        for outcome in chain(search.failures, tracked):
             ended.append(outcome)
             if progress:
-                progress(outcome, len(inputs) + len(search.failures))
-        ended.sort(key=lambda outcome: outcome.input)
-        for each in collections:
-            ended = each.write(run, inputs, ended)
-        outcomes = Outcomes(ended, search.skipped)
-        summaries.write(outcomes)
+                progress(outcome, len(search.inputs) + len(search.failures))
+        ended.sort(key=lambda outcome: outcome.input.parts)
+        for name in joined:
+            ended = _write_collection(run, name, original, ended)
+        summaries.write(outcomes := Outcomes(ended, search.skipped))
     return outcomes
 
 
@@ -156,16 +141,7 @@ def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
 
 
-def _sources(folder: OutputFolder, stem: str, formats: tuple[str, ...]) -> set[str]:
-    names = [grid_name(stem), *(stem + FORMATS[name].suffix for name in {"beats", *formats})]
-    if any(FORMATS[name].tags_the_song for name in formats):
-        names += [stem + suffix for suffix in AUDIO_SUFFIXES]
-    return set(filter(None, map(folder.source_of, names)))
-
-
-def _check_formats(
-    formats: tuple[str, ...], options: dict[str, Any], collection: StrPath | None
-) -> None:
+def _check_formats(formats: tuple[str, ...], options: Entry, collection: Path | None) -> None:
     for name in formats:
         check_choice("format", name, FORMATS)
         FORMATS[name].check_installed()
@@ -175,16 +151,6 @@ def _check_formats(
     WriteOptions(**options)
     if collection is not None and sum(name in COLLECTIONS for name in formats) != 1:
         raise InvalidValueError(f"a collection needs one of the formats {', '.join(COLLECTIONS)}")
-
-
-def _check_copies(given: list[Path], output: Path) -> None:
-    """Copies inside a folder that is searched would be taken for songs by the next run."""
-    for folder in filter(os.path.isdir, given):
-        if output.resolve().is_relative_to(folder.resolve()):
-            raise InvalidValueError(
-                f"{output}: the tagged copies would be among the songs; "
-                f"choose a folder outside {folder}, or give --in-place"
-            )
 
 
 def _check_workers(jobs: int | None, scheduler: str | None) -> None:
@@ -199,83 +165,67 @@ def _check_workers(jobs: int | None, scheduler: str | None) -> None:
     require_extra("cluster", "distributed")
 
 
-def _check_summary(
-    summary: Path, output: Path, inputs: list[Input], formats: tuple[str, ...]
+def _check_outputs(
+    given: list[Path], songs: list[Input], output: Path, formats: list[str], summary: Path | None
 ) -> None:
-    wanted, folder = folded(os.path.realpath(summary)), os.path.realpath(output)
-    for each, name in product(inputs, formats):
-        if folded(os.path.normpath(f"{folder}/{each.stem}{FORMATS[name].suffix}")) == wanted:
+    suffixes, real = [FORMATS[name].suffix for name in formats], output.resolve()
+    for folder in filter(os.path.isdir, given) if "" in suffixes else ():
+        if real.is_relative_to(folder.resolve()):  # The next run would take them for songs.
             raise InvalidValueError(
-                f"{summary}: is the result for {each.path}; choose another name"
+                f"{output}: the tagged copies would be among the songs; "
+                f"choose a folder outside {folder}, or give --in-place"
             )
+    if summary and summary.suffix.lower() in suffixes:
+        stems = {folded(f"{real / stem}") for stem in assign_stems(songs, {}).values()}
+        if folded(str(summary.resolve().with_suffix(""))) in stems:
+            raise InvalidValueError(f"{summary}: is the name of a song's result; choose another")
 
 
-def _setup(model: StrPath | None, meters: Iterable[int] | None) -> WorkerSetup:
-    allowed = None if meters is None else tuple(sorted(set(meters)))
-    if allowed == ():
+def _said(hints: Hints, meters: Iterable[int] | None) -> Entry:
+    """As the ledger gives them back, with 120.0 as 120."""
+    said = hints.to_dict() | ({} if meters is None else {"meters": sorted(set(meters))})
+    if said.get("meters") == []:
         raise InvalidValueError("meters must name at least one bar length")
-    for meter in allowed or ():
+    for meter in said.get("meters", ()):
         check_meter(meter)
-    path = None if model in (None, "default") else Path(model or "")
-    return WorkerSetup(path and path.absolute(), model_digest(path), allowed)
+    text = json.dumps(said, default=float)
+    return json.loads(text, parse_float=lambda n: int(float(n)) if n.endswith(".0") else float(n))
 
 
-@dataclass(frozen=True)
-class CollectionOutput:
-    folder: OutputFolder
-    format: str
-    original: Path | None
-    """The user's export, to be copied."""
-    options: WriteOptions
-    overwrite: bool
+def _check_collection(run: LibraryRun, format: str, given: Path | None, songs: list[Input]) -> None:
+    path = run.folder.path / f"{format}{FORMATS[format].suffix}"
+    for song in songs:
+        check_source(song.path, format)
+    if given and same_file(path, given):
+        raise InvalidValueError(f"{path}: is the collection itself; choose another folder")
+    write_collection(format, {}, Path(os.devnull), WriteOptions(), given)
 
-    @property
-    def path(self) -> Path:
-        return self.folder.path / f"{self.format}{FORMATS[self.format].suffix}"
 
-    def check(self, inputs: list[Input]) -> None:
-        """Raise now what would otherwise only be raised after hours of tracking."""
-        for each in inputs:
-            check_source(each.path, self.format)
-        if self.original is not None and same_file(self.path, self.original):
-            raise InvalidValueError(f"{self.path}: is the collection itself; choose another folder")
-        if not self.overwrite and self.folder.look(self.path.name).is_user_file:
-            raise MusicalityError(kept_message(self.path))
-        self._write({}, keep=False)
+def _write_collection(
+    run: LibraryRun, format: str, original: Path | None, outcomes: list[Outcome]
+) -> list[Outcome]:
+    """The outcomes again, with what became of each song's grid."""
+    name, tasks = f"{format}{FORMATS[format].suffix}", dict(sorted(run.finished.items()))
+    path, entry = run.folder.path / name, run.folder.entry(name)
+    recipe = recipe_of(mark_of(original), [task.recipe(format) for task in tasks.values()])
+    merged = Merged(kept={Path(song): text for song, text in entry.get("kept", {}).items()})
+    try:
+        if tasks and (entry.get("recipe"), entry.get("mark")) != (recipe, mark_of(path)):
+            songs = {song: task.rhythm for song, task in tasks.items()}
+            options = WriteOptions(**run.options, overwrite=run.overwrite)
+            if not (merged := write_collection(format, songs, path, options, original)).failed:
+                kept = {str(song): text for song, text in merged.kept.items()}
+                run.folder.note(name, {"mark": mark_of(path), "recipe": recipe, "kept": kept})
+    except ProtectedFileError as error:
+        warn(str(error))
+        return outcomes
+    except MusicalityError as error:  # The run's other formats and its summary are still due.
+        merged = Merged(failed=dict.fromkeys(tasks, str(error)))
 
-    def write(self, run: LibraryRun, inputs: list[Input], outcomes: list[Outcome]) -> list[Outcome]:
-        """The outcomes again, amended where a song's grid was kept or could not be made."""
-        songs, unread = {}, {}
-        for each in sorted(inputs, key=lambda each: each.path):
-            try:
-                if each.path in run.finished:
-                    songs[each.path] = run.rhythm_of(each)
-            except MusicalityError as error:
-                unread[each.path] = str(error)
-        try:
-            merged = self._write(songs, keep=True) if songs else Merged()
-        except MusicalityError as error:  # The run's other formats and its summary are still due.
-            merged = Merged(failed=dict.fromkeys(songs, str(error)))
-        merged.failed.update(unread)
-        return [self._amended(outcome, merged, outcome.input in songs) for outcome in outcomes]
-
-    def _amended(self, outcome: Outcome, merged: Merged, is_listed: bool) -> Outcome:
-        if error := merged.failed.get(outcome.input):
+    def amended(outcome: Outcome) -> Outcome:
+        if error := merged.failed.get(song := outcome.input):
             return outcome.with_error(error)
-        kept = [merged.kept[outcome.input]] if outcome.input in merged.kept else []
-        return outcome.with_output(self.path, kept, is_kept=bool(kept)) if is_listed else outcome
+        notes = [each[song] for each in (merged.kept, merged.changed) if song in each]
+        return outcome.with_output(path, notes, is_kept=song in merged.kept)
 
-    def _write(self, songs: Mapping[Path, Rhythm], *, keep: bool) -> Merged:
-        staged = self.folder.staging_folder() / f"{SCRATCH_PREFIX}{self.path.name}"
-        merging = Merging(original=self.original, previous=self.path, overwrite=self.overwrite)
-        try:
-            merged = write_collection(self.format, songs, staged, self.options, merging)
-            if keep and not self.folder.put(
-                self.path.name, staged, Provenance(), overwrite=self.overwrite
-            ):
-                raise MusicalityError(kept_message(self.path))
-        except MusicalityError as error:
-            raise MusicalityError(str(error).replace(str(staged), str(self.path))) from error
-        finally:
-            shutil.rmtree(staged.parent, ignore_errors=True)
-        return merged
+    return [amended(outcome) if outcome.input in tasks else outcome for outcome in outcomes]

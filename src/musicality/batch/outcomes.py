@@ -7,8 +7,8 @@ from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from musicality.errors import InvalidValueError
-from musicality.files import check_replaceable, write_atomically
+from musicality.errors import InvalidValueError, ProtectedFileError, warn
+from musicality.files import write_atomically
 from musicality.formats.song import as_text, read_header
 from musicality.formats.text_files import csv_text
 from musicality.rhythm import Doubt, Hints, Rhythm
@@ -17,8 +17,8 @@ Status = Literal["tracked", "up-to-date", "kept", "failed"]
 _VERSION = 1
 DOUBTFUL_BELOW = 0.5
 """The confidence under which a song is worth checking. Doubts do not count: most songs have one."""
-
-FILE_KEPT = "so left as it is"
+# How an earlier summary or playlist of ours starts.
+_SIGNATURE = rb'\A\W*(input,output,status,|version": 1,\s*"files"|EXTM3U\s*(\Z|#EXTINF:-1,.*\]\s))'
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,9 @@ class Outcome:
         errors = dict.fromkeys(filter(None, [self.error, error]))
         return replace(self, status="failed", error="; ".join(errors))
 
-    def with_output(self, output: Path, warnings: Sequence[str], *, is_kept: bool) -> "Outcome":
+    def with_output(
+        self, output: Path | None, warnings: Sequence[str], *, is_kept: bool
+    ) -> "Outcome":
         """The outcome once the song's grid has gone into `output`, or a person's was kept there."""
         warning = "; ".join(filter(None, [self.warning, *warnings])) or None
         if is_kept and not self.error:  # Our figures would not describe that grid.
@@ -96,11 +98,12 @@ def findings_of(song: Path, rhythm: Rhythm, warnings: Iterable[str]) -> dict[str
     }
 
 
-def outcome_of(
-    input: Path, output: Path | None, status: Status, findings: Mapping[str, Any]
-) -> Outcome:
-    doubts = Rhythm.from_dict({"beats": [], "doubts": findings.get("doubts")}).doubts
-    return Outcome(input, output, status, **{**findings, "doubts": doubts})
+def outcome_of(input: Path, status: Status, findings: Mapping[str, Any]) -> Outcome:
+    stored = findings.get("doubts") or ()
+    doubts = tuple(
+        Doubt(d["start"], d["end"], d["kind"], Hints.from_dict(d["hints"])) for d in stored
+    )
+    return Outcome(input, None, status, **{**findings, "doubts": doubts})
 
 
 def is_doubtful(outcome: Outcome) -> bool:
@@ -124,13 +127,15 @@ def describe_doubt(doubt: Doubt) -> str:
     return f"{span} {doubt.kind}" + (f" (try {advice})" if advice else "")
 
 
-def describe_hints(hints: Hints) -> str:
+def describe_hints(hints: Hints | Mapping[str, Any]) -> str:
     """As the flags of `musicality track`."""
     words = []
-    for name, value in hints.to_dict().items():
+    for name, value in (hints.to_dict() if isinstance(hints, Hints) else hints).items():
         flag = f"--{name.replace('_', '-')}"
         if name == "sections":
             words.append(f"{flag} ({len(value)})")
+        elif name == "meters":
+            words.append(f"{flag} {','.join(map(str, value))}")
         elif isinstance(value, list):
             words += [f"{flag.removesuffix('s')} {round(time, 3)}" for time in value]
         else:
@@ -152,7 +157,6 @@ class Summaries:
             raise InvalidValueError(f"{self.summary}: a summary's name must end in .csv or .json")
         if self.playlist and self.playlist.suffix.lower() not in (".m3u", ".m3u8"):
             raise InvalidValueError(f"{self.playlist}: a playlist's name must end in .m3u or .m3u8")
-        check_replaceable(filter(None, (self.summary, self.playlist)), overwrite=self.overwrite)
 
     def write(self, outcomes: Outcomes) -> None:
         ranked = most_doubtful_first(outcomes)
@@ -160,14 +164,16 @@ class Summaries:
             rows = ranked if self.doubtful_first else outcomes
             is_csv = self.summary.suffix.lower() == ".csv"
             text = _csv(rows) if is_csv else _json(rows, outcomes.skipped)
-            write_atomically(
-                self.summary, text.encode(errors="backslashreplace"), overwrite=self.overwrite
-            )
+            self._put(self.summary, text.encode(errors="backslashreplace"))
         if self.playlist:
             text = "".join(["#EXTM3U\n", *map(_playlist_entry, filter(is_doubtful, ranked))])
-            write_atomically(
-                self.playlist, text.encode(errors="surrogateescape"), overwrite=self.overwrite
-            )
+            self._put(self.playlist, text.encode(errors="surrogateescape"))
+
+    def _put(self, path: Path, content: bytes) -> None:
+        try:
+            write_atomically(path, content, overwrite=self.overwrite, signature=_SIGNATURE)
+        except ProtectedFileError as error:
+            warn(str(error))
 
 
 def _csv(outcomes: Sequence[Outcome]) -> str:
@@ -213,7 +219,3 @@ def _playlist_entry(outcome: Outcome) -> str:
     # A line cannot hold a name with a line break, but a URI can.
     location = str(path) if len(str(path).splitlines()) == 1 else path.as_uri()
     return f"#EXTINF:-1,{title}\n{location}\n"
-
-
-def kept_message(path: Path) -> str:
-    return f"{path}: edited, or not made by musicality, {FILE_KEPT}; --overwrite replaces it"

@@ -1,243 +1,282 @@
-"""The output folder, with a record of how each of our files in it was made."""
+"""The folder of a library's results, and which song each of them belongs to.
+
+A song's files share a stem, and the ledger has an entry for the song under `STEM/`. They belong to
+its sound, so they follow it through new tags and names, and never pass to other audio.
+"""
 
 import hashlib
 import os
-import secrets
 import shutil
-from collections.abc import Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import asdict, dataclass, field, replace
-from functools import cached_property
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
 
-from musicality.batch.job import is_saved_activations
-from musicality.datasets.layout import PRIVATE, is_recording
-from musicality.datasets.stored import read_stored, write_stored
+from musicality import files
+from musicality.batch.inputs import Input, assign_stems
+from musicality.batch.job import ACTIVATIONS_SUFFIX
+from musicality.batch.outcomes import details_of
+from musicality.datasets.layout import is_recording
+from musicality.datasets.stored import read_stored
 from musicality.errors import MusicalityError, warn
-from musicality.files import RESULT, digest_of, is_ours, replacing, unwinding_on_signals
-from musicality.formats import FORMATS
-from musicality.formats.song import sound_digest
+from musicality.files import ANNOTATION_FILES, MARK_LENGTH, folded, mark_of, naming
+from musicality.formats.registry import DOUBLE_SUFFIXES, FORMATS
+from musicality.ledger import PRIVATE, Entry, ledger_of, listings
 
-ANNOTATION_FORMATS = ("beats", *FORMATS["beats"].sidecars)
-"""The results in which a person's edit is a correction, which the other formats then take."""
-_ANNOTATION_SUFFIXES = tuple(FORMATS[name].suffix for name in ANNOTATION_FORMATS)
-
-
-@dataclass(frozen=True)
-class Provenance:
-    """What a record says of one output."""
-
-    source: str = ""
-    source_stamp: str = ""
-    source_digest: str = ""
-    recipe: str = ""
-    """A digest of the release, the model and the settings."""
-    findings: Mapping[str, Any] = field(default_factory=dict)
-    content: str = ""
-    """A digest of the output. Empty for a sidecar that had nothing to hold."""
-    replaced: str = ""
-    """A digest of the output that it replaces, until it has done so."""
-    sound: str = ""
-    """The source's `sound_digest`. Empty for saved activations, and in records of release 0.1.0."""
-    offset: float | None = None
-    """What was added to the times in the output."""
-
-
-class SongIdentity:
-    """Recognises a song by its stamp, digest or sound, reading as little of the file as it can."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.source = path, os.path.abspath(path)
-        self.stamp = stamp_of(path) if os.path.isfile(path) else ""
-
-    @cached_property
-    def digest(self) -> str:
-        return digest_of(self.path)
-
-    @cached_property
-    def sound(self) -> str:
-        is_audio = self.stamp and not is_saved_activations(self.path)
-        return sound_digest(self.path) if is_audio else ""
-
-    def is_untouched_since(self, record: Provenance) -> bool:
-        return (record.source, record.source_stamp) == (self.source, self.stamp)
-
-    def has_sound_of(self, record: Provenance) -> bool:
-        if self.is_untouched_since(record):
-            return True
-        return self.sound == record.sound if record.sound else self.digest == record.source_digest
-
-
-@dataclass(frozen=True)
-class ExistingFile:
-    """What is at an output's path now."""
-
-    record: Provenance | None = None
-    """Given only if the file is just as the record describes it."""
-    is_user_file: bool = False
-    content: str = ""
+_SUFFIXES = [*(each.suffix for each in FORMATS.values() if each.suffix), ACTIVATIONS_SUFFIX]
 
 
 @contextmanager
 def open_output(path: Path) -> Iterator["OutputFolder"]:
-    """The folder, for this run alone. Clears what a killed run left unfinished."""
-    work = path.absolute() / PRIVATE / "work"
-    with unwinding_on_signals(), ExitStack() as stack:
-        try:
-            stack.enter_context(_locked(work.with_name("lock"), path))
-            shutil.rmtree(work, ignore_errors=True)
-            work.mkdir(exist_ok=True)
-        except OSError as error:
-            raise MusicalityError(f"{path}: cannot write: {error.strerror}") from error
-        stack.callback(shutil.rmtree, work, ignore_errors=True)
-        yield OutputFolder(path, work)
-
-
-@contextmanager
-def _locked(path: Path, folder: Path) -> Iterator[None]:
-    """Wait until no other run writes to `folder`. The system frees the lock if a run dies."""
+    """The folder, once no other run writes to it. The system frees the lock if a run dies."""
     from filelock import FileLock, Timeout  # Slow to import, and `convert` takes no lock.
 
-    path.parent.mkdir(parents=True, exist_ok=True)
-    lock = FileLock(path)
-    try:
-        lock.acquire(blocking=False)
-    except Timeout:
-        warn(f"{folder}: another run is writing here; waiting for it to end")
-        lock.acquire(poll_interval=0.2)
-    except PermissionError:
-        raise
-    except (OSError, NotImplementedError) as error:  # Some network disks have no locks.
-        warn(f"{path}: cannot lock ({error}), so start no second run on this folder")
-    try:
-        yield
-    finally:
-        lock.release()
+    work, lock = path.absolute() / PRIVATE / "work", FileLock(path / PRIVATE / "lock")
+    with files.unwinding_on_signals(), ExitStack() as cleanup:
+        with naming(path):
+            work.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                lock.acquire(blocking=False)
+            except Timeout:
+                warn(f"{path}: another run is writing here; waiting for it to end")
+                lock.acquire(poll_interval=0.2)
+            except PermissionError:
+                raise
+            except (OSError, NotImplementedError) as error:  # Some network disks have no locks.
+                warn(f"{path}: cannot lock it ({error}), so start no second run on this folder")
+            cleanup.callback(lock.release)
+            shutil.rmtree(work, ignore_errors=True)
+            work.mkdir(exist_ok=True)
+            cleanup.callback(shutil.rmtree, work, ignore_errors=True)
+            folder = OutputFolder(path, work)
+        yield folder
+        folder.ledger.tidy()
 
 
-@dataclass(frozen=True)
 class OutputFolder:
-    """The folder of results. An output is named by its /-separated path within the folder."""
+    """An output is named by its /-separated path within the folder, and so is a song."""
 
-    path: Path
-    work: Path
+    def __init__(self, path: Path, work: Path) -> None:
+        self.path, self.work, self.ledger = path, work, ledger_of(path)
+        self._upgrade()
 
-    def look(self, name: str, *, forgiving: bool = False) -> ExistingFile:
-        """With `forgiving`, a record that cannot be read counts as none."""
-        if not os.path.lexists(self.path / name):
-            record = self._read(name, forgiving=True)
-            return ExistingFile(record if record.recipe and not record.content else None)
-        content = digest_of(self.path / name)
-        record = self._read(name, forgiving)
-        if content == record.content:
-            return ExistingFile(record, content=content)
-        # Another command's export may be made again, but beats that it put here are a correction.
-        is_export = not name.endswith(_ANNOTATION_SUFFIXES)
-        may_go = content == record.replaced or (
-            is_export and is_ours(self.path / name, _kind_of(name))
-        )
-        return ExistingFile(is_user_file=not may_go, content=content)
+    def entry(self, name: str) -> Entry:
+        return self.ledger.entries.get(name, {})
 
-    def record_of(self, name: str) -> Provenance:
-        return self._read(name, forgiving=True)
+    def note(self, name: str, entry: Entry | None) -> None:
+        if self.ledger.entries.get(name) != entry:
+            with naming(self.path / name):
+                self.ledger.note(name, entry)
 
-    def records(self) -> Iterator[tuple[str, Provenance]]:
-        """Every output that has a readable record."""
-        for path in sorted((self.path / PRIVATE / "records").glob("*.record")):
-            with suppress(MusicalityError):
-                name = str(read_stored(path).get("output"))
-                yield name, self.record_of(name)
+    def source_of(self, song: Input) -> str:
+        folder, name = os.path.split(song.absolute)
+        return _relative(folder, self.ledger.folder) + name
 
-    def move(self, name: str, new_name: str) -> None:
-        """Give an output, if it is there, a name that is free."""
-        if os.path.lexists(self.path / name):
-            self.note(new_name, self.record_of(name))
-            (self.path / new_name).parent.mkdir(parents=True, exist_ok=True)
-            (self.path / name).rename(self.path / new_name)
+    def edit_in(self, name: str) -> str | None:
+        """The file's mark; "" if it is just as a library run wrote it; `None` if it is gone."""
+        entry = self.entry(name)
+        if not (stamp := files.stamp_of(path := f"{self.path}/{name}")):
+            return None
+        if "recipe" in entry and stamp == entry.get("stamp"):
+            return ""
+        if (mark := mark_of(path)) not in (
+            entry.get("mark"),
+            entry.get("was"),
+        ) or "recipe" not in entry:
+            return mark
+        self.note(name, entry | {"stamp": stamp})
+        return ""
 
-    def source_of(self, name: str) -> str:
-        """The song that this output was made from, even if it has been edited since."""
-        return self.record_of(name).source if os.path.lexists(self.path / name) else ""
+    def place(self, songs: Sequence[Input], *, overwrite: bool) -> dict[Input, str | Exception]:
+        """Give each song its stem, with its earlier results under it, or else the error."""
+        placed: dict[Input, str | Exception] = {s: error for s in songs if (error := s.fault())}
+        songs = [song for song in songs if song not in placed]
+        known = {name[:-1]: e for name, e in self.ledger.entries.items() if name.endswith("/")}
+        sources = {song: self.source_of(song) for song in songs}
+        held = self._match(sources, known)
+        stems = assign_stems(songs, {song: s for song, s in held.items() if song.may_keep(s)})
+        others = {folded(stem): stem for stem in known.keys() - held.values()}
+        placed |= stems
+        # Files move in two steps, since songs may have swapped their names.
+        for song, stem in stems.items():
+            try:
+                if other := others.pop(folded(stem), None):
+                    self._displace(other, song, overwrite=overwrite)
+                if held.get(song, stem) != stem:
+                    held[song] = self._move(held[song])
+            except (MusicalityError, OSError) as error:
+                placed[song] = error
+        for song, stem in held.items():
+            try:
+                if stem != placed[song] == stems[song]:
+                    stem = self._move(stem, stems[song])
+                self._follow(song, stem, sources[song])
+            except (MusicalityError, OSError) as error:
+                placed[song] = error
+        self._report_orphans({song.root for song in songs if song.is_found}, others.values())
+        return placed
 
-    def note(self, name: str, record: Provenance) -> None:
-        try:
-            write_stored(self._record_path(name), {"output": name, **asdict(record)})
-        except MusicalityError as error:
-            cause = str(error).rpartition(": ")[2]
-            raise MusicalityError(f"{self.path / name}: cannot write: {cause}") from error
+    def _match(self, sources: dict[Input, str], known: dict[str, Entry]) -> dict[Input, str]:
+        """The stem under which each song has results. The likeliest places are tried first."""
+        held: dict[Input, str] = {}
+        by_source, strays = defaultdict(list), defaultdict(list)
+        # Earlier releases gave a song that was named alone a second stem, without its folders.
+        free = dict(sorted(known.items(), key=lambda each: -each[0].count("/")))
 
-    def put(self, name: str, staged: Path | None, record: Provenance, *, overwrite: bool) -> bool:
-        """Move `staged` into place, or with `None` remove what is there.
+        def take(song: Input, stems: Iterable[str]) -> None:
+            for stem in stems:
+                if song not in held and stem in free and song.is_described_by(free[stem]):
+                    held[song] = stem
+                    del free[stem]
 
-        False if that would destroy a person's work.
-        """
-        content = digest_of(staged) if staged else ""
-        existing = self.look(name, forgiving=overwrite)
-        if existing.is_user_file and not overwrite and content != existing.content:
-            # An unwanted sidecar that a person edited just stays.
-            return staged is None
-        # Write the record first, with the digests of both the old and the new file. If the run is
-        # killed here, neither then looks edited.
-        record = replace(record, content=content)
-        self.note(name, replace(record, replaced=existing.content))
-        if staged:
-            with replacing(self.path / name, overwrite=True, kind=_kind_of(name)) as scratch:
-                shutil.move(staged, scratch)
-        elif existing.content:
-            (self.path / name).unlink()
-        if existing.content:
-            self.note(name, record)
-        return True
+        for stem, entry in free.items():
+            by_source[entry.get("source")].append(stem)
+            by_source[stem + ACTIVATIONS_SUFFIX].append(stem)
+        for song, source in sources.items():
+            take(song, by_source.get(source, ()))
+        rest = [song for song in sources if free and song not in held]
+        for song in rest:
+            take(song, (stem for stem in song.names() if song.is_namesake(free.get(stem, {}))))
+        for song in rest:
+            take(song, song.names())
+        for stem, entry in free.items() if len(held) < len(sources) else ():
+            if self.song_of(entry).stamp != entry.get("stamp"):
+                strays[entry.get("sound") or entry.get("digest")].append(stem)
+        for song in (song for song in rest if strays and song not in held and song.sound):
+            found = strays[song.sound] + strays[song.digest]
+            found.sort(key=lambda stem: not song.is_namesake(known[stem]))
+            take(song, (stem for stem in found if not self._is_at_home(known[stem])))
+        return held
 
-    def follow_source(self, name: str, stamp: str, song: Path, digest: str) -> None:
-        """Keep an output up to date after we changed the tags of its song, which had `stamp`."""
-        if (record := self.record_of(name)).source_stamp == stamp:
-            self.note(name, replace(record, source_stamp=stamp_of(song), source_digest=digest))
+    def song_of(self, entry: Entry) -> Input:
+        return Input.named(Path(os.path.normpath(self.ledger.folder / entry.get("source", ""))))
 
-    def staging_folder(self) -> Path:
-        """A new path for one job's files."""
-        return self.work / secrets.token_hex(16)
+    def _is_at_home(self, entry: Entry) -> bool:
+        return bool((song := self.song_of(entry)).sound) and song.is_described_by(entry)
 
-    def _read(self, name: str, forgiving: bool) -> Provenance:
-        try:
-            content = read_stored(self._record_path(name))
-            content.pop("output", None)
-            return Provenance(**content)
-        except (MusicalityError, TypeError) as error:
-            if forgiving:
-                return Provenance()
+    def _follow(self, song: Input, stem: str, source: str) -> None:
+        """Note that the song has been touched, moved, copied or tagged."""
+        entry = self.entry(f"{stem}/")
+        if (entry.get("source"), entry.get("stamp")) != (source, song.stamp) and song.sound:
+            if entry.get("digest") != song.digest:
+                entry = {**entry, "digest": song.digest, "edition": song.digest}
+            findings = {**entry.get("findings", {}), **details_of(song.path)}
+            now = {"source": source, "stamp": song.stamp, "sound": song.sound, "findings": findings}
+            self.note(f"{stem}/", entry | now)
+
+    def _displace(self, stem: str, song: Input, *, overwrite: bool) -> None:
+        """Give the stem to other audio. What a person said of the old audio waits for that."""
+        if self._is_at_home(old := self.entry(f"{stem}/")) and not overwrite:
             raise MusicalityError(
-                f"{self.path / name}: cannot tell if it was edited ({error}); "
-                "--overwrite replaces it"
-            ) from error
+                f"{song.path}: {self.path / stem}.beats holds the result for "
+                f"{self.song_of(old).path}; track the two in one run, or choose another folder"
+            )
+        for name in _names(stem, old):
+            if not self.edit_in(name):
+                (self.path / name).unlink(missing_ok=True)
+            is_edit = (self.path / name).is_file() and name.endswith(ANNOTATION_FILES)
+            self.note(name, {"sound": old.get("sound")} | self.entry(name) if is_edit else None)
+        if old.get("hints"):
+            song.notes.append(f"{song.path}: the hints kept under this name are for other audio")
+        self._move(stem)
 
-    def _record_path(self, name: str) -> Path:
-        key = hashlib.sha256(os.fsencode(name)).hexdigest()[:32]
-        return self.path / PRIVATE / "records" / f"{key}.record"
+    def _move(self, stem: str, new_stem: str = "") -> str:
+        """Give a song's files another stem, by default a hidden one. A kill only delays that."""
+        song = self.entry(f"{stem}/")
+        new_stem = new_stem or _unmatched(stem, song)
+        for name, new_name in zip(_names(stem, song), _names(new_stem, song), strict=True):
+            entry, path, target = self.entry(name), self.path / name, self.path / new_name
+            for version in files.kept_versions(path):
+                files.keep(target, version)
+                version.unlink()
+            if "sound" in entry or not (entry or name.endswith(ANNOTATION_FILES)):
+                continue
+            if self.edit_in(name) or (path.is_file() and not target.exists()):
+                files.make_way(target, overwrite=True)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                self.note(new_name, entry or None)
+                shutil.move(path, target)
+            elif entry and not self.entry(new_name):  # A person may have renamed this file too.
+                self.note(new_name, entry)
+            path.unlink(missing_ok=True)
+            self.note(name, None)
+        self.note(f"{new_stem}/", song)
+        self.note(f"{stem}/", None)
+        return new_stem
+
+    def _upgrade(self) -> None:
+        """Take in the records and hints of releases 0.1.0 and 0.2.0. They go only after that."""
+        records, hints = self.path / PRIVATE / "records", self.path / PRIVATE / "hints.json"
+        found: dict[str, Entry] = {}
+        for path in sorted(records.glob("*.record")):
+            with suppress(MusicalityError, KeyError):  # Its file then counts as a person's.
+                name = (old := read_stored(path))["output"]
+                suffix = next(filter(name.endswith, DOUBLE_SUFFIXES), os.path.splitext(name)[1])
+                found[name] = {"mark": old["content"][:MARK_LENGTH], "recipe": ""}
+                kind = FORMATS["serato"].kind if is_recording(name) else None
+                found[name] |= {"offset": old.get("offset"), "kind": kind}
+                key = name.removeprefix(f"{PRIVATE}/grids/").removesuffix(suffix) + "/"
+                # An edit's record names the audio that it was made for, which may have changed.
+                if old["source"] and (key not in found or suffix == ANNOTATION_FILES[0]):
+                    song = {"source": old["source"], "sound": old.get("sound", "")}
+                    found[key] = song | {"digest": old["source_digest"]}
+        keys = {found[key].get("source"): key for key in sorted(found, key=len)}
+        for source, old in read_stored(hints).get("songs", {}).items():
+            song = found.get(keys.get(source, ""), {})
+            if not song or old.get("sound", song["sound"]) != song["sound"]:
+                song = found[f"{_unmatched(source, old)}/"] = old | {
+                    "source": source,
+                    "stamp": None,
+                }
+            song["hints"] = old["hints"]
+        for name in sorted(found.keys() - self.ledger.entries.keys()):
+            self.note(name, found[name])
+        hints.unlink(missing_ok=True)
+        shutil.rmtree(records, ignore_errors=True)
+
+    def _report_orphans(self, searched: set[Path], stems: Iterable[str]) -> None:
+        roots = {Path(os.path.abspath(root)) for root in searched}
+        for stem in sorted(stems) if roots else ():
+            song = self.song_of(entry := self.entry(f"{stem}/")).path
+            is_gone = not os.path.exists(song) and roots.intersection(song.parents)
+            for name in _names(stem, entry) if is_gone and not stem.startswith(PRIVATE) else ():
+                if self.entry(name) and (self.path / name).exists() and PRIVATE not in name:
+                    warn(f"{self.path / name}: matches none of these songs, and was {song.name}'s")
+                    break
+
+
+@lru_cache(maxsize=1)
+def _relative(folder: str, start: Path) -> str:
+    with suppress(ValueError):  # It is on another drive.
+        folder = os.path.relpath(folder, start)
+    return f"{folder.replace(os.sep, '/')}/".removeprefix("./")
+
+
+def grid_name(stem: str) -> str:
+    """Of the song's whole result, for a collection or tags, where there is no `.beats` file."""
+    return f"{PRIVATE}/grids/{stem}.json"
+
+
+def _names(stem: str, song: Entry) -> list[str]:
+    suffixes = dict.fromkeys([*_SUFFIXES, os.path.splitext(song.get("source", ""))[1]])
+    return [*(stem + suffix for suffix in suffixes), grid_name(stem)]
+
+
+def _unmatched(stem: str, song: Entry) -> str:
+    """Where a song's files and hints wait while no song at hand has their sound."""
+    return f"{PRIVATE}/unmatched/{recipe_of(stem, song.get('sound'))}"
+
+
+def recipe_of(*parts: object) -> str:
+    return hashlib.sha256(ascii(parts).encode()).hexdigest()[:16]
 
 
 def is_for_other_audio(result: Path, song: Path) -> bool:
     """Whether a run made `result` from a song of this name that had another sound."""
-    result = Path(os.path.abspath(result))
-    for root in result.parents:
-        if os.path.isdir(root / PRIVATE):
-            record = OutputFolder(root, root).record_of(result.relative_to(root).as_posix())
-            if record.sound and Path(record.source).name == song.name:
-                return not SongIdentity(song).has_sound_of(record)
+    for ledger, name in listings(result):
+        entry, given = ledger.entries.get(f"{os.path.splitext(name)[0]}/", {}), Input.named(song)
+        if sound := ledger.entries[name].get("sound"):
+            return bool(sound != given.sound)
+        return given.is_namesake(entry) and not given.is_described_by(entry)
     return False
-
-
-def _kind_of(name: str) -> str:
-    return FORMATS["serato"].kind if is_recording(name) else RESULT
-
-
-def stamp_of(path: Path) -> str:
-    """Changes whenever the file may have; the time of last change catches a restored `mtime`."""
-    try:
-        status = path.stat()
-    except OSError as error:
-        raise MusicalityError(f"{path}: {error.strerror}") from error
-    if not path.is_file():
-        raise MusicalityError(f"{path}: not a regular file")
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"

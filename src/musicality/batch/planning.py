@@ -1,310 +1,316 @@
 """One run over a library: deciding what is left to do, doing it, and putting results in place."""
 
-import hashlib
-import json
-import os
+import secrets
 import shutil
-from collections.abc import Generator, Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any
 
-from musicality.batch.corrections import EditedResults, KeptHints, merge_hints
+from musicality.batch import job as worker
 from musicality.batch.inputs import Input
-from musicality.batch.job import (
-    ACTIVATIONS,
-    ACTIVATIONS_SUFFIX,
-    JobResult,
-    JobResults,
-    PlannedFile,
-    SongJob,
-    WorkerSetup,
-    check_source,
-    failure_message,
-    is_saved_activations,
-)
-from musicality.batch.outcomes import Outcome, Status, details_of, kept_message, outcome_of
-from musicality.batch.output_folder import OutputFolder, Provenance, SongIdentity, stamp_of
+from musicality.batch.job import ACTIVATIONS, GRID, JobResult, JobResults, SongJob, WorkerSetup
+from musicality.batch.outcomes import Outcome, describe_hints, outcome_of
+from musicality.batch.output_folder import OutputFolder, grid_name, recipe_of
 from musicality.batch.pool import default_jobs, run_here, run_on_pool
-from musicality.datasets.layout import PRIVATE
-from musicality.errors import GRID_KEPT, MusicalityError, collected_warnings
-from musicality.files import digest_of, same_file
-from musicality.formats import FORMATS, read_beats
-from musicality.formats.options import WriteOptions
+from musicality.errors import GRID_KEPT, MusicalityError, ProtectedFileError, collected_warnings
+from musicality.files import FILE_KEPT, Terms, kept_message, put, same_file
+from musicality.formats import FORMATS
+from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.reading import read_file
 from musicality.formats.writing import write_file
+from musicality.ledger import Entry
 from musicality.rhythm import Hints, Rhythm
+
+_CORRECTED = ("beats", *FORMATS["beats"].sidecars)
+"""The formats in which a person's edit is a correction, which the other formats then take."""
+# The hints in a group constrain the same thing, so a new one replaces the whole group.
+_HINT_KINDS = ({"bpm", "exact_bpm", "min_bpm", "max_bpm"}, {"downbeats", "count_ones"})
+# Our JSON, CSV and JAMS say that they are ours, so they are made again where the ledger is lost.
+_SIGNATURE = rb'\A(\{\s*"version": 1,\s*"tempo"|\W*time,position,count\s)|"musicality": \{'
+_DIED = "every worker that took it died; the file may be damaged, or memory short"
 
 
 @dataclass(frozen=True, kw_only=True)
 class LibraryRun:
     folder: OutputFolder
     setup: WorkerSetup
-    hints: Hints
-    kept_hints: KeptHints
-    edited: EditedResults
-    keeps_hints: bool
-    """`hints` are about one song, so they join those that are kept with it."""
+    said: Entry
+    """The hints and the meters that the user gave to this run."""
+    is_about_one_song: bool
     forget_hints: bool
-    formats: tuple[str, ...]
-    """Those with a file for each song."""
-    needs_grids: bool
-    """Each song's whole result is wanted too, for a collection or a summary."""
-    export_options: Mapping[str, Any]
-    save_activations: bool
+    formats: Sequence[str]
+    """Those with a file for each song, among which may be `ACTIVATIONS` and `GRID`."""
+    tags: Sequence[str]
+    """The formats that go into the songs themselves."""
+    options: Entry
     overwrite: bool
     jobs: int | None
     scheduler: str | None
-    finished: set[Path] = field(default_factory=set)
+    finished: dict[Path, "SongTask"] = field(default_factory=dict)
     """The songs whose grids are up to date, even if one of their formats failed."""
 
     def outcomes(self, inputs: Sequence[Input]) -> Generator[Outcome, None, None]:
         """One for each input, as soon as it is known. No error in one song ends the run."""
-        tasks: dict[Path, _SongTask] = {}
-        for each in inputs:
+        tasks = {}
+        for song, stem in self.folder.place(inputs, overwrite=self.overwrite).items():
             try:
-                task = _SongTask(self, each)
-                if task.job is not None:
+                if isinstance(stem, Exception):
+                    raise stem
+                if (task := SongTask(self, song, stem)).job:
                     tasks[task.job.staging] = task
                     continue
-                outcome = task.skip()
+                outcome = task.finish(None)
             except Exception as error:
-                outcome = _failure(each, failure_message(each.path, error))
+                outcome = _failure(song, error)
             yield outcome
         jobs = [task.job for task in tasks.values() if task.job]
         # With one input, a crash has no other file to lose, so a worker's start-up can be spared.
         here = len(inputs) == 1 and self.scheduler is None
         with closing(run_here(jobs) if here else self._results(jobs)) as results:
             for job, result in results:
-                task = tasks[job.staging]
                 try:
-                    outcome = task.finish(job, result)
+                    outcome = tasks[job.staging].finish(result or JobResult(_DIED))
                 except Exception as error:
-                    outcome = _failure(task.input, failure_message(task.input.path, error))
+                    outcome = _failure(tasks[job.staging].song, error)
                 shutil.rmtree(job.staging, ignore_errors=True)
                 yield outcome
 
-    def planned_files(self, each: Input) -> Iterator[PlannedFile]:
-        """The files to make from a song, each main file before its sidecars."""
-        for format in self.formats:
-            name, options = each.stem + FORMATS[format].suffix_for(each.path), self.export_options
-            if FORMATS[format].tags_the_song and self.overwrite:
-                options = {**options, "overwrite": True}
-            yield PlannedFile(name, format, options)
-            for sidecar in FORMATS[format].sidecars:
-                if sidecar not in self.formats:
-                    suffix = FORMATS[sidecar].suffix
-                    yield PlannedFile(each.stem + suffix, sidecar, self.export_options, beside=name)
-        if self.needs_grids:
-            yield PlannedFile(grid_name(each.stem), "json", is_private=True)
-        if self.save_activations and not is_saved_activations(each.path):
-            yield PlannedFile(each.stem + ACTIVATIONS_SUFFIX, ACTIVATIONS)
+    def said_nearby(self, song: Input) -> Entry:
+        """For a new song, what was said of all the songs in its folder or the nearest above."""
+        for folder in Path(song.absolute).parents[: song.within.count("/") + 1]:
+            if said := self._said_in_folders.get(folder):
+                return said[0] if len(said) == 1 else {}
+        return {}
 
-    def rhythm_of(self, each: Input) -> Rhythm:
-        """The whole result of a song in `finished`, with a person's corrections."""
-        return read_beats(self.folder.path / grid_name(each.stem))
+    @cached_property
+    def _said_in_folders(self) -> dict[Path, list[Entry]]:
+        found: dict[Path, list[Entry]] = defaultdict(list)
+        for entry in (each for each in self.folder.ledger.entries.values() if "shared" in each):
+            for folder in self.folder.song_of(entry).path.parents:
+                if entry["shared"] not in found[folder]:
+                    found[folder].append(entry["shared"])
+        return found
 
-    def tag_in_place(self, each: Input, format: str, outcome: Outcome) -> Outcome:
-        """The song's outcome again, with what became of its tags."""
-        if (song := each.path) not in self.finished:
-            return outcome
-        options = WriteOptions(**self.export_options, audio=song, overwrite=self.overwrite)
-        try:
-            check_source(song, format)
-            stamp = stamp_of(song)
-            with collected_warnings() as warnings:
-                write_file(self.rhythm_of(each), song, format, options)
-            if stamp_of(song) != stamp:  # The sound is the same, so it need not be tracked again.
-                digest = digest_of(song)
-                for planned in self.planned_files(each):
-                    self.folder.follow_source(planned.name, stamp, song, digest)
-        except MusicalityError as error:
-            return outcome.with_error(str(error))
+    def _results(self, jobs: list[SongJob], *, alone: bool = False) -> JobResults:
+        """A job whose worker died gets a second try, alone, in case the fault was not its own."""
+        if not jobs:
+            return
+        if self.scheduler is None:
+            results = run_on_pool(jobs, 1 if alone else self.jobs or default_jobs())
+        else:
+            from musicality.batch.cluster import run_on_cluster
+
+            results = run_on_cluster(jobs, self.scheduler, one_at_a_time=alone)
+        lost = []
+        with closing(results):
+            for job, result in results:
+                if result or alone:
+                    yield job, result
+                else:
+                    lost.append(job)
+        yield from self._results(lost, alone=True)
+
+
+class SongTask:
+    """One song's outputs, and the job that makes those that are missing or stale."""
+
+    def __init__(self, run: LibraryRun, song: Input, stem: str) -> None:
+        self._run, self._folder, self.song, self._stem = run, run.folder, song, stem
+        known, self._has_audio = (
+            run.folder.entry(f"{stem}/"),
+            not worker.is_saved_activations(song.path),
+        )
+        self._entry = known | self._hints(known)
+        self._said = _merged(self._entry.get("shared", {}), self._entry["hints"])
+        formats = [*run.formats, *worker.sidecars_of(run.formats)]
+        self._files = {f: self._name(f) for f in formats if self._has_audio or f != ACTIVATIONS}
+        self._kept: dict[str, str] = {}
+        """Why each output stays as it is, by its format."""
+        self._edits: dict[str, str] = {}
+        """The marks of the person's corrections, by format."""
+        for format in _CORRECTED:
+            self._look_for_edit(format)
+        if "beats" in formats and self._kept.keys() <= self._edits.keys():
+            self._files.pop(GRID, None)  # The `.beats` file and its sidecars hold the same.
+        # The song's own recipe is that of the figures for the summary.
+        has_figures = known.get("recipe") == self.recipe() or "beats" in self._kept
+        stale = {format: name for format, name in self._files.items() if self._is_stale(format)}
+        self.job = None
+        if stale or not (known and has_figures):
+            self.job = SongJob(
+                setup=replace(run.setup, meters=tuple(self._said.get("meters", ())) or None),
+                # Dask's workers do not share our current folder.
+                source=song.path.absolute() if run.scheduler else song.path,
+                output=run.folder.path.absolute() if run.scheduler else run.folder.path,
+                staging=run.folder.work / secrets.token_hex(16),
+                files=stale,
+                sidecars=worker.sidecars_of(run.formats),
+                options=run.options,
+                hints=Hints.from_dict(self._said),
+                edits={each: (self._name(each), self._offset(each)) for each in self._edits},
+                checks_edits=bool(self._edits) and not known,
+            )
+
+    def finish(self, result: JobResult | None) -> Outcome:
+        """Take the job's result, if there was a job. Hints that failed are not kept."""
+        if result and result.error:
+            raise MusicalityError(result.error)
+        faults = self._take(self.job, result) if result and self.job else {}
+        self._folder.note(f"{self._stem}/", self._entry)
+        outcome = outcome_of(
+            self.song.path, "tracked" if result else "up-to-date", self._entry.get("findings", {})
+        )
+        if hints := {name: hint for name, hint in self._entry["hints"].items() if name != "meters"}:
+            outcome = replace(outcome, hints=Hints.from_dict(hints))
+        first, name = next(iter(self._files.items()))
+        output = None if first == GRID or first in faults else self._folder.path / name
+        notes = [*self.song.notes, *self._kept.values()]
+        outcome = outcome.with_output(output, notes, is_kept=first in self._kept)
+        for fault in faults.values():
+            outcome = outcome.with_error(fault)
+        if faults.keys().isdisjoint([GRID] if GRID in self._files else _CORRECTED):
+            self._run.finished[self.song.path] = self
+            for format in self._run.tags:
+                outcome = self._tag(format, outcome)
+        return outcome
+
+    def rhythm(self) -> Rhythm:
+        """The whole result, with a person's corrections."""
+        format, offset = (GRID, None) if GRID in self._files else ("beats", self._offset("beats"))
+        return worker.read_result(self._folder.path / self._files[format], offset)
+
+    def recipe(self, format: str = GRID) -> str:
+        """A digest of all that goes into this format of the song's result."""
+        setup, song, spec = self._run.setup, self.song, FORMATS.get(format)
+        return recipe_of(
+            (setup.version, setup.model_digest, format),
+            self._entry.get("sound") if self._has_audio else song.digest,
+            format != ACTIVATIONS and (self._said, self._edits),
+            spec and self._run.options,
+            spec and spec.uses_audio and (self._entry.get("edition"), song.path.name),
+            spec and spec.holds_audio_path and song.absolute,
+        )
+
+    def _name(self, format: str) -> str:
+        if not (spec := FORMATS.get(format)):
+            return (
+                grid_name(self._stem) if format == GRID else self._stem + worker.ACTIVATIONS_SUFFIX
+            )
+        name = self._stem + spec.suffix_for(self.song.path)
+        if spec.tags_the_song and same_file(self._folder.path / name, self.song.path):
+            raise MusicalityError("its copy would replace it; choose another folder, or --in-place")
+        return name
+
+    def _offset(self, format: str) -> float | None:
+        """What was added to the times in that file."""
+        return (self._folder.entry(self._name(format)) or self._run.options).get("offset")
+
+    def _hints(self, known: Entry) -> Entry:
+        """The song's own hints, and those that it shares with its folder."""
+        run, own = self._run, known.get("hints", {})
+        shared = known["shared"] if "shared" in known else run.said_nearby(self.song)
+        if run.forget_hints:
+            self.song.notes += [f"{self.song.path}: forgot {describe_hints(own)}"] * bool(own)
+            own, shared = {}, shared if run.is_about_one_song else {}
+        if run.is_about_one_song:
+            return {"hints": _merged(own, run.said)} | ({"shared": shared} if shared else {})
+        return {"hints": own, "shared": _merged(shared, run.said)}
+
+    def _look_for_edit(self, format: str) -> None:
+        if not (mark := self._folder.edit_in(name := self._name(format))):
+            return
+        path, entry = self._folder.path / name, dict(self._folder.entry(name))
+        if self._run.overwrite and format in self._files:
+            self._folder.note(name, {})  # Even if `convert` put it here, it is a person's.
+        elif entry.pop("sound", None) not in (None, self._entry.get("sound", "")):
+            self._kept[format] = f"{path}: was edited for other audio, {FILE_KEPT}, and not used"
+        elif not entry and (fault := _why_unreadable(path, format)):
+            self._kept[format] = f"{fault}; {FILE_KEPT}, and not used"
+        else:
+            self._folder.note(name, entry or None)
+            self._edits[format] = mark
+            if format in self._files:
+                self._kept[format] = f"{path}: is your correction, {FILE_KEPT}"
+
+    def _is_stale(self, format: str) -> bool:
+        """An export that a person has edited is not, and is noted as kept."""
+        if format in self._kept or (format in worker.sidecars_of(self._kept)):
+            return False
+        edit, entry = self._folder.edit_in(name := self._files[format]), self._folder.entry(name)
+        if edit and entry and not self._run.overwrite:
+            self._kept[format] = kept_message(self._folder.path / name)
+            return False
+        is_whole = edit == "" or (edit is None and not entry.get("mark"))
+        return not is_whole or "was" in entry or entry.get("recipe") != self.recipe(format)
+
+    def _take(self, job: SongJob, result: JobResult) -> dict[str, str]:
+        """Put the job's files in place. Returns the faults by format."""
+        folder, faults = self._folder, dict(result.faults)
+        place = {"source": folder.source_of(self.song), "stamp": self.song.stamp}
+        self._entry = place | result.identity | self._entry | {"findings": result.findings}
+        for format, mark in {format: self._edits.pop(format) for format in result.unedited}.items():
+            self._kept.pop(format, None)
+            folder.note(self._name(format), {"mark": mark, **self._facts(format)})
+        for format, name in job.files.items():
+            if format in faults or format in worker.sidecars_of(faults | self._kept):
+                continue
+            kind = FORMATS[format].kind if format in FORMATS else None
+            terms = Terms(
+                ledger=folder.ledger, facts=self._facts(format), kind=kind, signature=_SIGNATURE
+            )
+            terms["overwrite"] = self._run.overwrite
+            try:
+                put(
+                    folder.path / name,
+                    new if (new := job.staged(format)).exists() else None,
+                    **terms,
+                )
+            except ProtectedFileError as error:
+                self._kept[format] = str(error)
+                folder.note(name, folder.entry(name) or {"mark": ""})  # It need not be made again.
+            except MusicalityError as error:
+                faults[format] = worker.failure_message(self.song.path, error)
+        self._entry["recipe"] = self.recipe()
+        return faults
+
+    def _facts(self, format: str) -> Entry:
+        return {"recipe": self.recipe(format), "offset": self._run.options.get("offset")}
+
+    def _tag(self, format: str, outcome: Outcome) -> Outcome:
+        """The outcome again, with what became of the song's own tags."""
+        song, warnings = self.song.path, list[str]()
+        if self._entry.get("tagged") != self.recipe(format):
+            try:
+                options = WriteOptions(**worker.song_options(song, None, format, self._run.options))
+                with collected_warnings() as warnings:
+                    write_file(self.rhythm(), song, format, options)
+            except MusicalityError as error:
+                return outcome.with_error(str(error))
+            # Its `edition` stays, since our own tags make no export out of date.
+            now, tagged = Input.named(song), not warnings and self.recipe(format)
+            self._entry = self._entry | {"stamp": now.stamp, "digest": now.digest, "tagged": tagged}
+            self._folder.note(f"{self._stem}/", self._entry)
         is_kept = any(GRID_KEPT in message for message in warnings)
         return outcome.with_output(song, warnings, is_kept=is_kept)
 
-    def _results(self, jobs: list[SongJob]) -> JobResults:
-        """A job whose worker died gets a second try, alone, in case the fault was not its own."""
-        lost = []
-        with closing(self._execute(jobs, alone=False)) as results:
-            for job, result in results:
-                if result is None:
-                    lost.append(job)
-                else:
-                    yield job, result
-        yield from self._execute(lost, alone=True)
 
-    def _execute(self, jobs: list[SongJob], *, alone: bool) -> JobResults:
-        if not jobs:
-            return
-        if self.scheduler is not None:
-            from musicality.batch.cluster import run_on_cluster
-
-            yield from run_on_cluster(jobs, self.scheduler, one_at_a_time=alone)
-        else:
-            yield from run_on_pool(jobs, 1 if alone else self.jobs or default_jobs())
+def _why_unreadable(path: Path, format: str) -> MusicalityError | None:
+    try:
+        read_file(path, ReadOptions(format=format))
+    except MusicalityError as error:
+        return error
+    return None
 
 
-class _SongTask:
-    """One input's outputs, and the job that makes those that are missing or stale."""
-
-    def __init__(self, run: LibraryRun, each: Input) -> None:
-        self._run, self._folder, self.input = run, run.folder, each
-        stamp_of(each.path)  # Raises if there is no such file.
-        self._song = self._hinted = song = SongIdentity(each.path)
-        self._planned_files = list(run.planned_files(each))
-        if song.is_untouched_since(record := run.folder.record_of(self._planned_files[0].name)):
-            song.sound = record.sound or song.sound
-        if is_saved_activations(each.path):  # Hints belong to the song that these came from.
-            name = os.path.relpath(each.path, run.folder.path.absolute()).replace(os.sep, "/")
-            self._hinted = SongIdentity(Path(run.folder.source_of(name) or each.path))
-        replaced = [planned.name for planned in self._planned_files if run.overwrite]
-        with collected_warnings() as self._notes:
-            self._own_hints = Hints() if run.forget_hints else run.kept_hints.of(self._hinted)
-            self._edits = run.edited.of(song, each.stem, replaced)
-        if run.keeps_hints:
-            self._own_hints = merge_hints(self._own_hints, run.hints)
-        self._hints = merge_hints(run.hints, self._own_hints)
-        if any(same_file(run.folder.path / made.name, each.path) for made in self._planned_files):
-            raise MusicalityError(
-                f"{each.path}: its copy would replace it; choose another folder, or give --in-place"
-            )
-        self._findings: Mapping[str, Any] = {}
-        self._kept: list[str] = []
-        self._faults: dict[str, str] = {}
-        self.job = None
-        if stale := tuple(filter(self._is_stale, self._planned_files)):
-            # Dask's workers do not share our current folder.
-            paths = [each.path, run.folder.path]
-            source, output = (path.absolute() for path in paths) if run.scheduler else paths
-            staging = run.folder.staging_folder()
-            self.job = SongJob(run.setup, source, output, staging, stale, self._hints, self._edits)
-
-    def skip(self) -> Outcome:
-        self._run.kept_hints.keep(self._hinted, self._own_hints)
-        return self._outcome("up-to-date")
-
-    def finish(self, job: SongJob, result: JobResult | None) -> Outcome:
-        if result is None:
-            cause = "every worker that took it died; the file may be damaged, or memory short"
-            return _failure(self.input, f"{self.input.path}: {cause}")
-        if result.error:
-            return _failure(self.input, result.error)
-        # Hints are stored only after a success, so that impossible ones do not fail every later
-        # run.
-        self._run.kept_hints.keep(self._hinted, self._own_hints)
-        self._findings, self._faults = result.findings, dict(result.faults)
-        for planned in job.planned_files:
-            if planned.beside in self._kept or self._faults.keys() & {planned.name, planned.beside}:
-                continue
-            record = Provenance(
-                self._song.source,
-                self._song.stamp,
-                result.source_digest,
-                self._recipe(planned),
-                findings={} if planned.beside else result.findings,
-                sound=result.sound,
-                offset=planned.options.get("offset"),
-            )
-            staged = None if planned.name in result.empty else job.staged(planned)
-            overwrite = self._may_overwrite(planned)
-            try:
-                if not self._folder.put(planned.name, staged, record, overwrite=overwrite):
-                    self._kept.append(planned.name)
-            except MusicalityError as error:
-                self._faults[planned.name] = failure_message(self.input.path, error)
-        return self._outcome("tracked")
-
-    def _outcome(self, status: Status) -> Outcome:
-        if grid_name(self.input.stem) not in self._faults:
-            self._run.finished.add(self.input.path)
-        first = self._planned_files[0]
-        is_shown = not first.is_private and first.name not in self._faults
-        output = self._folder.path / first.name if is_shown else None
-        findings = self._findings
-        if first.name in self._kept:  # Our figures would not describe that file.
-            status, findings = "kept", {}
-        if "duration" not in findings:  # Nor do the records of earlier releases have these.
-            findings = {**findings, **details_of(self.input.path)}
-        outcome = outcome_of(self.input.path, output, status, findings)
-        kept = (kept_message(self._folder.path / name) for name in self._kept)
-        outcome = replace(
-            outcome,
-            warning="; ".join(filter(None, [outcome.warning, *self._notes, *kept])) or None,
-            hints=self._own_hints if self._own_hints != Hints() else None,
-        )
-        for fault in self._faults.values():
-            outcome = outcome.with_error(fault)
-        return outcome
-
-    def _is_stale(self, planned: PlannedFile) -> bool:
-        if planned.beside in self._kept:
-            return False
-        overwrite = self._may_overwrite(planned)
-        existing = self._folder.look(planned.name, forgiving=overwrite)
-        record = existing.record
-        if existing.is_user_file and not overwrite:
-            self._kept.append(planned.name)
-            return False
-        if record is None:
-            return True
-        if not (current := self._if_same_source(planned, record)):
-            if record.content and not overwrite:
-                self._refuse_to_displace(planned.name, record)
-            return True
-        if planned == self._planned_files[0]:
-            self._findings = current.findings
-        return record.recipe != self._recipe(planned)
-
-    def _if_same_source(self, planned: PlannedFile, record: Provenance) -> Provenance | None:
-        """The record, brought up to date, if its song was only touched, moved, copied or tagged."""
-        song = self._song
-        if song.is_untouched_since(record):
-            return record
-        takes_tags = planned.format != ACTIVATIONS and FORMATS[planned.format].uses_audio
-        if song.digest != record.source_digest and (takes_tags or not song.has_sound_of(record)):
-            return None
-        current = replace(
-            record, source=song.source, source_stamp=song.stamp, source_digest=song.digest
-        )
-        if record.findings:
-            current = replace(current, findings={**record.findings, **details_of(song.path)})
-        self._folder.note(planned.name, current)
-        return current
-
-    def _refuse_to_displace(self, name: str, record: Provenance) -> None:
-        """An earlier run may have given this name to another song."""
-        earlier, source = Path(record.source), self.input.path
-        if is_saved_activations(earlier) or is_saved_activations(source):
-            return
-        if os.path.exists(earlier) and not os.path.samefile(earlier, source):
-            raise MusicalityError(
-                f"{source}: {self._folder.path / name} holds the result for {earlier}; "
-                "track the two in one run, choose another folder, or give --overwrite"
-            )
-
-    def _may_overwrite(self, planned: PlannedFile) -> bool:
-        return self._run.overwrite or planned.is_private
-
-    def _recipe(self, planned: PlannedFile) -> str:
-        setup = self._run.setup
-        parts: list[object] = [setup.version, setup.model_digest, planned.format]
-        if planned.format != ACTIVATIONS:
-            parts += [setup.meters, _numbers(self._hints), sorted(planned.options.items())]
-            parts += [edit.digest for edit in self._edits.values()]
-            if FORMATS[planned.format].holds_audio_path:
-                parts.append(self._song.source)
-        return hashlib.sha256(ascii(parts).encode()).hexdigest()
+def _merged(under: Entry, over: Entry) -> Entry:
+    """Two sets of hints. Where both constrain the same thing, `over` wins."""
+    replaced = {name for kind in _HINT_KINDS if not kind.isdisjoint(over) for name in kind}
+    kept = {name: value for name, value in under.items() if name not in replaced}
+    return dict(sorted((kept | over).items()))
 
 
-def _numbers(hints: Hints) -> object:
-    """The hints, so that 120 and 120.0 look the same."""
-    return json.loads(json.dumps(hints.to_dict()), parse_int=float)
-
-
-def grid_name(stem: str) -> str:
-    return f"{PRIVATE}/grids/{stem}.json"
-
-
-def _failure(each: Input, message: str) -> Outcome:
-    return Outcome(each.path, None, "failed", error=message)
+def _failure(song: Input, error: Exception) -> Outcome:
+    return Outcome(song.path, None, "failed", error=worker.failure_message(song.path, error))

@@ -15,7 +15,7 @@ from musicality.cli.options import (
     reader_options,
     warn_of_idle_options,
 )
-from musicality.errors import InvalidValueError, MusicalityError
+from musicality.errors import InvalidValueError
 from musicality.formats import FORMATS
 from musicality.formats.registry import (
     BY_SUFFIX,
@@ -90,15 +90,17 @@ def convert(
     warn_of_idle_options(formats, export_options, to_files=not is_printed)
 
     conversion = Conversion(
+        source=source,
         output=output,
+        audio=audio,
         collection=collection,
-        overwrite=overwrite,
         in_place=in_place,
-        export_options=export_options,
+        read_options=read_options,
+        write_options=export_options | {"overwrite": overwrite},
         emit=print_bytes if is_printed else None,
     )
     status = 0
-    for fault in conversion.run(source, formats, audio, read_options):
+    for fault in conversion.run(formats):
         click.echo(f"Error: {fault}", err=True)
         status = 1
     click.get_current_context().exit(status)
@@ -111,32 +113,28 @@ def _format_for(output: Path, from_folder: bool, options: Options) -> str:
     return printed_format(options) if str(output) == "-" else format_of(output)
 
 
-@click.command(short_help="Put back the Serato grids that tagging replaced.")
+@click.command(short_help="Bring back the files, grids and BPM tags that were replaced.")
 @click.argument(
     "paths",
     nargs=-1,
     required=True,
-    type=click.Path(exists=True, path_type=Path),
+    type=click.Path(path_type=Path),
     metavar="PATH...",
 )
 def restore(paths: tuple[Path, ...]) -> None:
-    """Put back the Serato grids that --replace-grids or --overwrite replaced.
+    """Bring back a person's work that a run replaced: files, and songs' grids and BPM tags.
 
-    Each PATH is a song, or a folder of songs. A grid that has been changed since stays.
+    Each PATH is a file, a song, or a folder of them. Work that is newer stays, unless its file is
+    named: that file is then swapped with its last version, so repeat to go further back.
     """
-    from musicality.batch.inputs import find_inputs
-    from musicality.formats.dj.serato import restore_grid
+    from musicality.batch.restoring import restore_work
 
-    search, restored = find_inputs(paths), 0
-    faults = [failure.error for failure in search.failures]
-    for each in search.inputs:
-        try:
-            if restore_grid(each.path):
-                click.echo(each.path)
-                restored += 1
-        except MusicalityError as error:
-            faults.append(str(error))
+    faults: list[str] = []
+    restored = 0
+    for path in restore_work(paths, faults):
+        click.echo(path)
+        restored += 1
     for fault in faults:
         click.echo(f"Error: {fault}", err=True)
-    click.echo(f"Restored the grids of {restored} of {len(search.inputs)} songs.", err=True)
+    click.echo(f"Restored {restored} file{'s' * (restored != 1)}.", err=True)
     click.get_current_context().exit(int(bool(faults)))

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from musicality.cli.options import overwrite_option, reader_options
-from musicality.errors import InvalidValueError
-from musicality.files import check_replaceable, same_file, write_atomically
+from musicality.errors import InvalidValueError, MusicalityError
+from musicality.files import same_file, write_atomically
 from musicality.formats import ANNOTATION_SUFFIXES
 
 _OUTPUT = click.Path(dir_okay=False, allow_dash=True, path_type=Path)
@@ -115,7 +115,6 @@ def evaluate(
         is_input = any(same_file(output, each) for each in (str(reference), *estimates))
         if is_input or output.suffix.lower() in (ANNOTATION_SUFFIXES | {".onnx"}) - {".csv"}:
             raise click.UsageError(f"the scores would overwrite {output}: name a new file.")
-    check_replaceable(outputs, overwrite=overwrite)
     try:
         result = evaluation.evaluate(
             reference,
@@ -148,10 +147,15 @@ def evaluate(
             for path in tables
         ),
     ]
+    has_failed = bool(result.errors)
     for path, render in forms:
         if path == _STDOUT:
             click.echo(render().encode(), nl=False)
         elif path and result.tracks:
-            write_atomically(path, render(), overwrite=overwrite)
-    if result.errors:
+            try:
+                write_atomically(path, render(), overwrite=overwrite)
+            except MusicalityError as error:  # It costs only this output.
+                click.echo(f"Error: {error}", err=True)
+                has_failed = True
+    if has_failed:
         raise click.exceptions.Exit(1)

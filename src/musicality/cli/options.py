@@ -126,8 +126,9 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
     "--replace-grids": {
         "is_flag": True,
         "default": None,
-        "help": "Replace a DJ's grids that may be a person's, unless they are locked.",
+        "help": "Replace a DJ's BPM tags, and grids that may be a person's but are not locked.",
     },
+    "--replace-locked": {"is_flag": True, "default": None, "help": "Replace a DJ's locked grids."},
     "--markers": {
         "type": _choice(MARKERS),
         "metavar": "PLACES",
@@ -156,7 +157,9 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
 
 
 overwrite_option = click.option(
-    "--overwrite", is_flag=True, help="Replace even what a person has made, changed or locked."
+    "--overwrite",
+    is_flag=True,
+    help="Replace files that a person made or edited. `musicality restore` brings them back.",
 )
 
 
@@ -331,7 +334,7 @@ def rhythm_of(
 ) -> Rhythm:
     from musicality import read_beats
     from musicality.audio import length_of
-    from musicality.batch.job import tracker_for_one_song
+    from musicality.batch.job import tracker_for
     from musicality.rhythm.record import as_bars_and_counts, with_beats
 
     if beats_file and (model or meters or hints != Hints()):
@@ -340,7 +343,7 @@ def rhythm_of(
         rhythm = as_bars_and_counts(read_beats(beats_file))
         rhythm = with_beats(rhythm, (rhythm.beats >= 0) & (rhythm.beats <= length_of(song)))
     else:
-        rhythm = tracker_for_one_song(model, meters)(song, hints=hints)
+        rhythm = tracker_for(model, meters)(song, hints=hints)
     if len(rhythm.beats) < 2:
         advice = "has no beats within the song" if beats_file else "no beat was found"
         raise MusicalityError(f"{beats_file or song}: {advice}")

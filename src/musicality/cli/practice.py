@@ -119,9 +119,9 @@ def practice(
     search = find_inputs([song])
     failures = [failure.error for failure in search.failures]
     songs = [each for each in search.inputs if not each.path.name.endswith(_SUFFIX)]
-    for each in assign_stems(songs, lambda stem: set()):
+    for each, stem in assign_stems(songs, {}).items():
         try:
-            write(each.path, (output or Path("practice")) / f"{each.stem}{_SUFFIX}")
+            write(each.path, (output or Path("practice")) / f"{stem}{_SUFFIX}")
         except MusicalityError as error:
             failures.append(str(error))
     if failures:

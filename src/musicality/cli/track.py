@@ -10,9 +10,8 @@ from typing import Any
 
 import click
 
-from musicality.batch.job import STANDARD_INPUT, track_one
+from musicality.batch.job import STANDARD_INPUT, track_one, tracker_for
 from musicality.batch.outcomes import (
-    FILE_KEPT,
     Outcome,
     Outcomes,
     Summaries,
@@ -35,6 +34,7 @@ from musicality.errors import (
     MusicalityError,
     warn,
 )
+from musicality.files import FILE_KEPT
 from musicality.formats import FORMATS, format_rhythm
 from musicality.formats.registry import BY_SUFFIX
 from musicality.rhythm import Hints
@@ -116,23 +116,15 @@ def track(
     formats = formats or ("beats" if output else printed_format(export_options),)
     warn_of_idle_options(formats, export_options, to_files=output is not None)
     if output is None and is_one_file:
-        overwrite = export_options["overwrite"] = library_options["overwrite"]
+        overwrite = library_options["overwrite"]
         try:
             summaries = Summaries(
                 library_options["summary"], library_options["playlist"], overwrite=overwrite
             )
         except InvalidValueError as error:
             raise click.UsageError(str(error)) from error
-        track_one(
-            paths[0],
-            formats[0],
-            print_bytes,
-            summaries,
-            model=model,
-            hints=hints,
-            meters=meters,
-            options=export_options,
-        )
+        tracker = tracker_for(model, meters)
+        track_one(tracker, paths[0], formats[0], hints, export_options, print_bytes, summaries)
         return
     settings = {"format": formats, "model": model, "hints": hints, "meters": meters}
     options = {**settings, **library_options, "export_options": export_options}

@@ -232,7 +232,7 @@ def add_audio(folder: Path, id: str, source: Path, *, link: bool) -> None:
         raise MusicalityError(f"{source}: no such file")
     if target.exists():
         return
-    with updating(target) as scratch:  # With no receipt, since it is the user's song.
+    with updating(target) as scratch:  # Not in the ledger, since it is the user's song.
         if link:
             scratch.symlink_to(source.resolve())
         else:

@@ -15,6 +15,7 @@ from musicality.files import folded
 from musicality.formats import ANNOTATION_SUFFIXES, FORMATS
 from musicality.formats.reading import COUNTS_SUFFIX
 from musicality.formats.registry import COLLECTIONS, DOUBLE_SUFFIXES
+from musicality.ledger import PRIVATE, ledger_of
 
 ANNOTATIONS = "annotations"
 BEAT_THIS = "beats"
@@ -27,8 +28,6 @@ _CERTAIN_SUFFIXES = (".beats", ".jams")
 # Where an annotation can lie, best claim first. The editor saves to the first.
 _IN_ANNOTATIONS, _IN_BEAT_THIS, _BESIDE_AUDIO = range(3)
 
-PRIVATE = ".musicality"
-"""Our own hidden folder."""
 # A dot and a name, as in .git and ._song.mp3; but "...And More" and ".38 Special" are music.
 _DOT_FILE = re.compile(r"\.(?![.0-9 ])|\.\.$")
 # What Windows, macOS archives and NAS boxes keep beside a user's files.
@@ -38,7 +37,7 @@ _AUDIO_EXPORTS = tuple(each.suffix for each in FORMATS.values() if each.file_wri
 _NOT_RECORDINGS = {
     *ANNOTATION_SUFFIXES,
     *(os.path.splitext(f"a{each.suffix}")[1] for each in FORMATS.values() if each.suffix),
-    *".7z .bak .crdownload .iso .npy .npz .part .rar .tar .tmp .zip".split(),
+    *".7z .bak .crdownload .iso .jpeg .jpg .npy .npz .part .rar .tar .tmp .zip".split(),
 }
 
 
@@ -79,7 +78,9 @@ class Layout:
     def __init__(self, folder: Path, files: list[str], inner: Iterable[Track] = ()) -> None:
         """`inner` are tracks of datasets within this one, which this one may annotate too."""
         self._folder = folder
-        self._is_library = (folder / PRIVATE / "records").is_dir()
+        self._is_library = (folder / PRIVATE / "records").is_dir() or any(
+            name.endswith("/") for name in ledger_of(folder).entries
+        )
         self._sidecars = {_lower_suffix(file): file for file in files if _is_sidecar(file)}
         self._audio = _audio_by_id([file for file in files if is_recording(file, folder)]) | {
             track.id: track.audio.relative_to(folder).as_posix() for track in inner if track.audio

@@ -10,11 +10,14 @@ from typing import Any
 from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS, is_hidden
 from musicality.datasets.meta import META_SUFFIX, Meta, read_meta
 from musicality.datasets.stored import stored_bytes, stored_column
-from musicality.errors import InvalidValueError, MusicalityError
+from musicality.errors import InvalidValueError, MusicalityError, ProtectedFileError
 from musicality.files import (
+    FILE_KEPT,
     StrPath,
     check_replaceable,
-    issue_receipts,
+    make_way,
+    mark_of,
+    record,
     scratch_beside,
     unwinding_on_signals,
 )
@@ -24,6 +27,8 @@ from musicality.rhythm import Rhythm
 
 SUFFIXES = (".beats", COUNTS_SUFFIX, META_SUFFIX, SECTIONS_SUFFIX)
 """Of the files that hold an annotation."""
+_PERSONS_STATES = ("checked", "edited")
+_KIND = "annotation"
 
 Contents = Mapping[Path, bytes | None]
 """What each file holds; `None` where there is no file."""
@@ -48,7 +53,8 @@ def save_annotation(
         rhythm: The annotation.
         meta: Its metadata. Stored keys that we do not know are kept; with `None`, all are.
         person: Save it as this person's own annotation, beside the main one.
-        overwrite: Replace an annotation that a person made or changed.
+        overwrite: Replace an annotation that a person made, changed or checked.
+            `musicality restore` brings it back.
 
     Returns:
         The path of the `.beats` file.
@@ -57,15 +63,27 @@ def save_annotation(
         >>> save_annotation("tango", "la cumparsita", rhythm, Meta(artist="D'Arienzo"))
     """
     contents = annotation_files(Path(folder), id, rhythm, meta, person)
-    # The metadata is merged with what is stored, so only the other files could lose anything.
-    guarded = {path: new for path, new in contents.items() if not path.name.endswith(META_SUFFIX)}
-    old = read_files(guarded)
-    check_replaceable([path for path in guarded if guarded[path] != old[path]], overwrite=overwrite)
+    path = Path(f"{_stem(Path(folder), id, person)}.beats")
+    meta_file, old = path.with_suffix(META_SUFFIX), read_files(contents)
+    # The metadata is merged with what is stored, so it is lost only with the beats it vouches for.
+    lost = [
+        file for file in contents if old[file] not in (None, contents[file]) and file != meta_file
+    ]
+    if lost and old[meta_file] and (state := read_meta(meta_file).state) in _PERSONS_STATES:
+        if not overwrite:
+            raise ProtectedFileError(f"{path}: a person has {state} it, {FILE_KEPT}")
+        for file in (*lost, meta_file):
+            record(file, {})
+        lost += [meta_file] * (old[meta_file] != contents[meta_file])
+    check_replaceable(lost, overwrite=overwrite, kind=_KIND)
+    for file in lost:
+        make_way(file, overwrite=overwrite, kind=_KIND)
     replace_together(contents)
-    for path in guarded:
-        if guarded[path] != old[path]:
-            issue_receipts(path)
-    return Path(f"{_stem(Path(folder), id, person)}.beats")
+    if read_meta(meta_file).state not in _PERSONS_STATES:
+        for file in contents:
+            if contents[file] != old[file]:
+                record(file, {"mark": mark_of(file)}, kind=_KIND)
+    return path
 
 
 def annotation_files(

@@ -46,6 +46,7 @@ EXPORT_OPTIONS = (
     "start_timecode",
     "lead_in",
     "replace_grids",
+    "replace_locked",
     "curves",
 )
 """Those of `WriteOptions` that are not about one song."""
@@ -104,6 +105,7 @@ class DjOptions(SongOptions):
     max_error: float | None = None
     cues: str | None = None
     replace_grids: bool = False
+    replace_locked: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -156,19 +158,11 @@ def check_choice(name: str, value: str | None, choices: Collection[str]) -> None
         raise InvalidValueError(f"{name} must be one of {', '.join(choices)}, not {value!r}")
 
 
-@dataclass(frozen=True, kw_only=True)
-class Merging:
-    original: Path | None = None
-    """The user's own collection, of which the output is a copy."""
-    previous: Path | None = None
-    """The output of the run before, which tells our grids from a person's."""
-    overwrite: bool = False
-    """Replace even a person's file, and the grids that a person has corrected or locked."""
-
-
 @dataclass(frozen=True)
 class Merged:
-    """A one-line message for each song that did not get its new grid."""
+    """A one-line message for each song of a collection that there is something to say of."""
 
     failed: dict[Path, str] = field(default_factory=dict)
     kept: dict[Path, str] = field(default_factory=dict)
+    changed: dict[Path, str] = field(default_factory=dict)
+    """Its new grid replaces a person's, or has another tempo or phase than the old one."""

@@ -10,18 +10,18 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING
 
 from musicality.errors import InvalidValueError, require_extra
-from musicality.files import RESULT, StrPath
+from musicality.files import StrPath
 from musicality.formats import annotations, dj, media, timelines
 from musicality.formats.options import ReadOptions, WriteOptions
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
-    from musicality.formats.options import Merged, Merging
+    from musicality.formats.options import Merged
 
 Reader = Callable[[Path, ReadOptions], Rhythm]
 Writer = Callable[[Rhythm, WriteOptions], bytes]
 FileWriter = Callable[[Rhythm, Path, WriteOptions], None]
-CollectionWriter = Callable[[Mapping[Path, Rhythm], Path, WriteOptions, "Merging"], "Merged"]
+CollectionWriter = Callable[[Mapping[Path, Rhythm], Path, WriteOptions, Path | None], "Merged"]
 
 
 @dataclass(frozen=True)
@@ -64,9 +64,9 @@ class Format:
         return not self.suffix
 
     @property
-    def kind(self) -> str:
+    def kind(self) -> str | None:
         """A tagged copy may become the DJ's song, so only another tagged copy replaces it."""
-        return "tagged copy" if self.tags_the_song else RESULT
+        return "tagged copy" if self.tags_the_song else None
 
     def suffix_for(self, song: Path | None) -> str:
         return self.suffix or (song.suffix if song else "")
@@ -96,7 +96,7 @@ def _click_track(suffix: str, writer: Callable[[], Writer]) -> Format:
     )
 
 
-_DJ_OPTIONS = ("max_error", "cues", "replace_grids")
+_DJ_OPTIONS = ("max_error", "cues", "replace_grids", "replace_locked")
 _VIDEO_OPTIONS = ("numbering", "markers", "fps", "start_timecode")
 
 FORMATS: Mapping[str, Format] = MappingProxyType(

@@ -1,16 +1,16 @@
 """Writing any format: one song to a file, or many songs to a DJ program's collection."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from musicality.errors import InvalidValueError, MusicalityError, UnwritableError, warn
-from musicality.files import StrPath, replacing_set, same_file, write_atomically
+from musicality.files import StrPath, replacing_set, same_file, updating
 from musicality.formats.options import (
     DEFAULT_MAX_ERROR,
     Merged,
-    Merging,
     WriteOptions,
     check_choice,
 )
@@ -64,6 +64,7 @@ def write_beats(
     lead_in: str | None = None,
     in_place: bool = False,
     replace_grids: bool = False,
+    replace_locked: bool = False,
     overwrite: bool = False,
 ) -> None:
     """Write `path` atomically. A format uses the options that it has a place for.
@@ -90,9 +91,9 @@ def write_beats(
         lead_in: How MIDI reaches the first of even beats: by a "short-bar", or a "tempo" of its
             own.
         in_place: `path` is the song, and Serato's tags go into it.
-        replace_grids: Replace a Serato grid that we did not write, unless it is locked.
-        overwrite: Replace a file that is edited or not ours, and a Serato grid even if it is
-            locked.
+        replace_grids: Replace a BPM tag or an unlocked Serato grid that we did not write.
+        replace_locked: Replace a Serato grid that is locked.
+        overwrite: Replace a file that is edited or not ours. `musicality restore` brings it back.
 
     Raises:
         ProtectedFileError: The file at `path` was edited, or is not ours.
@@ -115,15 +116,23 @@ def write_beats(
         start_timecode=start_timecode,
         lead_in=lead_in,
         replace_grids=replace_grids,
+        replace_locked=replace_locked,
         overwrite=overwrite,
     )
     format = format or format_of(path)
     check_choice("format", format, FORMATS)
-    path, spec = Path(path), FORMATS[format]
     if in_place:
         check_in_place((format,))
-        write_file(rhythm, path, format, options)
-        return
+        write_file(rhythm, Path(path), format, options)
+    else:  # Only the tracker's beats have a confidence, so any others may be a person's.
+        write_song(rhythm, Path(path), format, options, "" if rhythm.confidence is None else None)
+
+
+def write_song(
+    rhythm: Rhythm, path: Path, format: str, options: WriteOptions, origin: str | None
+) -> None:
+    """Write one song's file and its sidecars. `origin` is as in `files.Terms`."""
+    spec = FORMATS[format]
     if options.audio is not None and same_file(path, options.audio):
         advice = ", or give --in-place" if spec.tags_the_song else ""
         raise InvalidValueError(f"{path}: is the song itself; choose another name{advice}")
@@ -131,7 +140,11 @@ def write_beats(
         spec.guard()(path)
     names = spec.sidecars if path.suffix.lower() == spec.suffix else ()
     sidecars = {path.with_suffix(FORMATS[name].suffix): name for name in names}
-    with replacing_set(sidecars, overwrite=overwrite, kind=spec.kind) as stage:
+    # An export that cannot be read back as the beats is no store of a person's work.
+    origin = origin if spec.reader and not spec.collection_writer else None
+    with replacing_set(
+        sidecars, overwrite=options.overwrite, kind=spec.kind, origin=origin
+    ) as stage:
         write_file(rhythm, stage(path), format, options)
         for sidecar, name in sidecars.items():
             if has_content(rhythm, name):
@@ -155,7 +168,8 @@ def write_file(rhythm: Rhythm, path: Path, format: str, options: WriteOptions) -
         if spec.file_writer and (is_named or path == options.audio):
             spec.file_writer()(shifted(rhythm, options.offset), path, options)
         else:
-            write_atomically(path, _content(rhythm, format, options))
+            with updating(path) as scratch:
+                scratch.write_bytes(_content(rhythm, format, options))
     except UnwritableError as error:
         raise MusicalityError(f"{path}: {error}") from error
 
@@ -166,18 +180,31 @@ def _content(rhythm: Rhythm, format: str, options: WriteOptions) -> bytes:
 
 
 def write_collection(
-    format: str, songs: Mapping[Path, Rhythm], path: Path, options: WriteOptions, merging: Merging
+    format: str,
+    songs: Mapping[Path, Callable[[], Rhythm]],
+    path: Path,
+    options: WriteOptions,
+    original: Path | None,
 ) -> Merged:
-    """`songs` go by the paths of their audio files."""
+    """`songs` has a function that reads each audio file's beats. `original` is to be copied."""
     spec = FORMATS[format]
     assert spec.collection_writer is not None
-    if merging.original is None:
+    if original is None:
         if spec.guard:
             spec.guard()(path)
-    elif same_file(path, merging.original):
+    elif same_file(path, original):
         raise InvalidValueError(f"{path}: is the collection itself; name a copy to write")
-    moved = {audio: shifted(rhythm, options.offset) for audio, rhythm in songs.items()}
-    return spec.collection_writer()(moved, path, options, merging)
+    rhythms, unread = {}, {}
+    for audio, read in songs.items():
+        try:
+            rhythms[audio] = shifted(read(), options.offset)
+        except MusicalityError as error:
+            unread[audio] = str(error)
+    if unread and not rhythms:
+        return Merged(failed=unread)
+    merged = spec.collection_writer()(rhythms, path, options, original)
+    merged.failed.update(unread)
+    return merged
 
 
 def write_rekordbox(
@@ -190,10 +217,12 @@ def write_rekordbox(
     overwrite: bool = False,
     cues: str | None = None,
     replace_grids: bool = False,
+    replace_locked: bool = False,
 ) -> dict[Path, str]:
     """Write the grids of many songs to one Rekordbox XML file.
 
-    A grid that a person has corrected or locked stays, with a warning.
+    A grid that a person has corrected or locked stays, with a warning. There is one too for each
+    track that gets another tempo or phase.
 
     Args:
         songs: Each song's audio file and rhythm, as a mapping or as pairs.
@@ -202,9 +231,10 @@ def write_rekordbox(
             with the songs that it lacked.
         offset: Seconds to add to every beat.
         max_error: The most seconds that a grid may be from a beat.
-        overwrite: Replace corrected and locked grids too, and a person's file at `path`.
+        overwrite: Replace a person's file at `path`.
         cues: What goes at each section: "memory" cues, "hot" cues too, or "none".
         replace_grids: Replace grids that may be a person's, unless they are locked.
+        replace_locked: Replace grids that are locked.
 
     Returns:
         A one-line message for each song that was left out. The others are still written.
@@ -215,13 +245,16 @@ def write_rekordbox(
     """
     pairs = songs.items() if isinstance(songs, Mapping) else songs
     original = None if collection is None else Path(collection)
-    merged = write_collection(
-        "rekordbox",
-        {Path(audio): rhythm for audio, rhythm in pairs},
-        Path(path),
-        WriteOptions(offset=offset, max_error=max_error, cues=cues, replace_grids=replace_grids),
-        Merging(original=original, previous=Path(path), overwrite=overwrite),
+    options = WriteOptions(
+        offset=offset,
+        max_error=max_error,
+        cues=cues,
+        replace_grids=replace_grids,
+        replace_locked=replace_locked,
+        overwrite=overwrite,
     )
-    for message in merged.kept.values():
+    by_path = {Path(audio): partial(shifted, rhythm, None) for audio, rhythm in pairs}
+    merged = write_collection("rekordbox", by_path, Path(path), options, original)
+    for message in (merged.kept | merged.changed).values():
         warn(message)
     return merged.failed

@@ -11,7 +11,7 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio import decode_file, write_audio
-from musicality.datasets import Meta, save_annotation
+from musicality.datasets import Meta
 from musicality.datasets.saving import annotation_files, replace_together
 from musicality.errors import MusicalityError
 from musicality.live.follower import LiveBeat, as_rhythm
@@ -96,7 +96,7 @@ class Recorder:
                 self._ended = (item := self._items.get()) is None
         rhythm = self._rhythm(start)
         del self._beats[: len(rhythm.beats)]
-        save_annotation(self._folder, name, rhythm, _META, overwrite=True)
+        replace_together(annotation_files(self._folder, name, rhythm, _META, None))
         write_audio(path.with_suffix(".flac"), decode_file(path))
         path.unlink()
 

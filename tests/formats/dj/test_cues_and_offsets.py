@@ -151,7 +151,7 @@ def test_rekordbox_times_of_each_release_read_back(tmp_path, kind, product, star
     comment = digests(song, 0.276) if "digests" in comment else comment
     old.write_text(rekordbox_xml(song, product, start, comment))
     write_rekordbox({other: SONG}, mixed, collection=old)
-    write_rekordbox({song: SONG}, renewed, collection=mixed, overwrite=True)
+    write_rekordbox({song: SONG}, renewed, collection=mixed, replace_grids=True)
     for path, track in [(old, "a"), (mixed, "a"), (mixed, "b"), (renewed, "a"), (renewed, "b")]:
         assert read_beats(path, track=track).beats[0] == pytest.approx(0.25)
 

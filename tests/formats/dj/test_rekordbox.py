@@ -194,7 +194,9 @@ def test_a_copy_of_a_collection_changes_in_its_grids_alone(tmp_path, collection)
         return [(e.tag, e.attrib | {"AverageBpm": None}) for e in elements]
 
     songs = {unicodedata.normalize("NFC", "café 100%.MP3"): SHORT, "x/B/intro.mp3": SHORT}
-    assert not write_rekordbox(songs, tmp_path / "copy.xml", collection=collection, overwrite=True)
+    assert not write_rekordbox(
+        songs, tmp_path / "copy.xml", collection=collection, replace_grids=True
+    )
     assert all_but_grids(tmp_path / "copy.xml") == all_but_grids(collection)
     tracks = RekordboxXml(tmp_path / "copy.xml").get_tracks()
     assert [[t.Bpm for t in track.tempos] for track in tracks] == [[120], [90], [120], []]
@@ -219,11 +221,11 @@ def test_added_songs_join_a_playlist(tmp_path, collection, steady):
 
 
 def test_corrected_and_locked_grids_stay_unless_asked(tmp_path, collection):
-    def regrid(bpm, overwrite=False):
+    def regrid(bpm, **options):
         songs = dict.fromkeys(["Café 100%.mp3", "x/A/intro.mp3"], in_four([60 / bpm] * 4))
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            write_rekordbox(songs, copy, collection=collection, overwrite=overwrite)
+            write_rekordbox(songs, copy, collection=collection, **options)
         tracks = RekordboxXml(copy).get_tracks()[:2]
         return [track.tempos[0].Bpm for track in tracks], " ".join(str(w.message) for w in caught)
 
@@ -242,10 +244,14 @@ def test_corrected_and_locked_grids_stay_unless_asked(tmp_path, collection):
     tempi, said = regrid(130)
     assert tempi == [60, 120.5] and "changed since the last run" in said
     assert regrid(130)[0] == [60, 120.5]
-    assert regrid(130, overwrite=True) == ([130, 130], "")
+    assert regrid(130, overwrite=True)[0] == [60, 120.5]
+    tempi, said = regrid(130, replace_grids=True)
+    assert tempi == [130, 130] and said.count("replaced its grid") == 2
     export("Friday", "Locked")
     tempi, said = regrid(140)
     assert tempi == [130, 140] and "playlist 'locked'" in said
+    assert regrid(140, overwrite=True, replace_grids=True)[0] == [130, 140]
+    assert regrid(140, replace_locked=True)[0] == [140, 140]
 
 
 @pytest.mark.parametrize("bpm", [87.5, 127.345, 174])

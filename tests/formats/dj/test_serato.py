@@ -146,13 +146,15 @@ def test_a_persons_cues_stay_in_both_tags(tmp_path, version):
         ({GRID: struct.pack(">2sIfIffx", b"\1\0", 2, 0.1, 4, 2.0, 99)}, "may be a person's"),
     ],
 )
-def test_a_persons_grid_stays_unless_overwritten(tmp_path, objects, reason):
+def test_a_persons_grid_stays_unless_its_kind_is_named(tmp_path, objects, reason):
     song = give(encode(tmp_path / "a.mp3"), **objects)
     original = song.read_bytes()
     with pytest.warns(MusicalityWarning, match=reason):
-        write_beats(SONG, song, format="serato", in_place=True)
+        other = {"replace_grids" if "locked" in reason else "replace_locked": True}
+        write_beats(SONG, song, format="serato", in_place=True, overwrite=True, **other)
     assert song.read_bytes() == original
-    write_beats(SONG, song, format="serato", in_place=True, overwrite=True, cues="none")
+    asked = {"replace_locked" if "locked" in reason else "replace_grids": True}
+    write_beats(SONG, song, format="serato", in_place=True, cues="none", **asked)
     assert markers(tag(song, GRID))[0][1] == 127.5
 
 
@@ -198,7 +200,9 @@ def test_a_damaged_song_is_tagged_or_refused_untouched(tmp_path, suffix):
             content[place] = random.integers(256)
         song.write_bytes(content)
         try:
-            write_beats(in_four([0.4] * 9), song, format="serato", in_place=True, overwrite=True)
+            write_beats(
+                in_four([0.4] * 9), song, format="serato", in_place=True, replace_grids=True
+            )
         except MusicalityError:
             refused += 1
             assert song.read_bytes() == content

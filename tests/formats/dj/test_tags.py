@@ -116,7 +116,7 @@ def test_a_lock_in_utf_16_is_obeyed(tmp_path, encoding):
     with pytest.warns(MusicalityWarning, match="locked"):
         write_beats(SONG, song, format="serato", in_place=True)
     assert song.read_bytes() == original
-    assert len(cues(tagged(song, overwrite=True))) == 3
+    assert len(cues(tagged(song, replace_locked=True))) == 3
     assert song.read_bytes().count(b"GEOB") == len(id3.ID3(song).getall("GEOB"))
 
 
@@ -180,22 +180,21 @@ def test_in_place_keeps_links_attributes_and_owner(tmp_path, is_linked):
     assert not is_linked or link.samefile(song)
 
 
-@pytest.mark.parametrize("stop", [KeyboardInterrupt(), OSError(errno.EIO, "Input/output error")])
-def test_a_linked_song_survives_a_stop_halfway(tmp_path, monkeypatch, stop):
+def test_a_linked_song_that_a_disk_fails_on_is_mended_by_the_next_run(tmp_path, monkeypatch):
     whole = tagged(encode(tmp_path / "whole.flac")).read_bytes()
     song, copy = encode(tmp_path / "music/a.flac"), shutil.copyfileobj
     (tmp_path / "link").hardlink_to(song)
 
-    def stopping(source, target, *length):
+    def failing(source, target, *length):
         if not length:
             monkeypatch.setattr(shutil, "copyfileobj", copy)
             target.write(source.read(5000))
-            raise stop
+            raise OSError(errno.EIO, "Input/output error")
         copy(source, target, *length)
 
-    monkeypatch.setattr(shutil, "copyfileobj", stopping)
-    with pytest.raises((KeyboardInterrupt, MusicalityError)) as caught:
+    monkeypatch.setattr(shutil, "copyfileobj", failing)
+    with pytest.raises(MusicalityError, match="the next run mends it"):
         write_beats(SONG, song, format="serato", in_place=True)
-    *_, kept = sorted(song.parent.iterdir())
-    assert kept.read_bytes() == whole
-    assert kept.name in str(caught.value) if isinstance(stop, OSError) else kept == song
+    with pytest.warns(MusicalityWarning, match="is now mended"):
+        write_beats(SONG, song, format="serato", in_place=True)
+    assert song.read_bytes() == whole and os.listdir(song.parent) == [song.name]

@@ -124,7 +124,7 @@ def test_merging_leaves_a_persons_work_alone(tmp_path, monkeypatch):
         original.read_text().replace('TYPE="4" START="250.0', 'TYPE="4" START="270.0')
     )
     assert (4, 270, -1) in marks(merged()[0])
-    assert [track.tempo.bpm for track in merged("--overwrite")] == [120] * 4
+    assert [track.tempo.bpm for track in merged("--replace-grids", "--replace-locked")] == [120] * 4
 
 
 def test_a_djs_collection_is_not_replaced_by_bare_grids(tmp_path):

@@ -6,6 +6,7 @@ has any other grid for such a track, a person has edited it.
 """
 
 import hashlib
+import math
 import os
 import re
 from collections import defaultdict
@@ -16,19 +17,22 @@ from pathlib import Path, PurePosixPath
 from typing import Protocol
 from xml.etree.ElementTree import Comment, Element
 
-from musicality.errors import GRID_KEPT, MusicalityError, UnreadableError, UnwritableError, warn
-from musicality.files import folded, same_file, write_atomically
+from musicality.errors import MusicalityError, UnreadableError, UnwritableError, warn
+from musicality.files import folded, keep, same_file, write_atomically
 from musicality.formats.dj.cues import Cue
 from musicality.formats.dj.delays import set_times_version, times_version
-from musicality.formats.dj.tracks import warn_of_no_audio
-from musicality.formats.options import DjOptions, Merged, Merging
+from musicality.formats.dj.tracks import grid_kept, warn_of_no_audio
+from musicality.formats.options import DjOptions, Merged
 from musicality.formats.song import read_header
 from musicality.formats.text_files import MAX_DOCUMENT_MEGABYTES, read_bytes
 from musicality.rhythm import Rhythm
+from musicality.rhythm.segments import Segment
 
 LOCKED_PLAYLIST = "locked"
 _LENGTH_SLACK = 2.0
 """Seconds. Rekordbox lists whole seconds, and programs count an MP3's padding differently."""
+_WAY_BACK = "'musicality restore' on the copy gives the old grids"
+_SAME_BPM, _SAME_PHASE_SECONDS = 0.05, 0.04
 
 Grid = list[list[float | None]]
 """The figures of each marker."""
@@ -86,6 +90,7 @@ class DjCollection(Protocol):
 
     def path_of(self, track: Element) -> str: ...
     def grid_of(self, track: Element) -> Grid: ...
+    def segments_of(self, track: Element) -> list[Segment]: ...
     def cues_of(self, track: Element) -> set[Cue]: ...
     def length_of(self, track: Element) -> float | None: ...
     def lock_of(self, track: Element) -> str | None:
@@ -107,15 +112,16 @@ def merge(
     songs: Mapping[Path, Rhythm],
     path: Path,
     options: DjOptions,
-    merging: Merging,
+    original: Path | None,
 ) -> Merged:
     try:
-        collection = open_collection(merging.original)
+        collection = open_collection(original)
     except UnreadableError as error:
-        raise MusicalityError(f"{merging.original}: {error}") from error
+        raise MusicalityError(f"{original}: {error}") from error
     matches = _matches(songs, collection)
-    history, merged = GridHistory(collection.root, merging.previous), Merged()
+    history, merged = GridHistory(collection.root, path), Merged()
     added: list[Element] = []
+    takes_work = False
     visited: set[str] = set()
     for audio, rhythm in songs.items():
         try:
@@ -123,13 +129,21 @@ def merge(
             track = collection.new_track(rhythm, audio) if is_new else _single_match(matches[audio])
             listed, grid = collection.path_of(track), collection.grid_of(track)
             visited.add(listed)
-            lock, doubt = collection.lock_of(track), history.why_keep(listed, grid)
-            if (lock or (doubt and not options.replace_grids)) and not merging.overwrite:
-                option = "--overwrite" if lock else "--replace-grids"
-                merged.kept[audio] = f"{audio}: {GRID_KEPT}, which {lock or doubt}; see {option}"
+            lock = collection.lock_of(track)
+            reason = lock or history.why_keep(listed, grid)
+            if reason and not (options.replace_locked if lock else options.replace_grids):
+                merged.kept[audio] = grid_kept(audio, reason, is_locked=bool(lock))
             elif len(rhythm.beats):
+                old = _first_segment(collection, track)
                 collection.set_rhythm(track, rhythm, audio, options)
                 history.note(listed, grid, collection.grid_of(track))
+                if reason and collection.grid_of(track) != grid:
+                    merged.changed[audio] = (
+                        f"{audio}: replaced its grid, which {reason}; {_WAY_BACK}"
+                    )
+                    takes_work = True
+                elif change := _change(old, _first_segment(collection, track)):
+                    merged.changed[audio] = f"{audio}: {change}"
             if is_new:
                 added.append(track)
                 if not os.path.exists(audio):
@@ -137,19 +151,40 @@ def merge(
         except UnwritableError as error:
             merged.failed[audio] = f"{audio}: {error}"
     carried = []
-    if merging.original and merging.previous and merging.previous.is_file():
+    if original and path.is_file():
         with suppress(UnreadableError):  # Then it is not a copy of ours.
-            carried = _carry_over(open_collection(merging.previous), collection, history, visited)
-    if added or carried or not merging.original:
+            carried = _carry_over(open_collection(path), collection, history, visited)
+    if added or carried or not original:
         collection.add_tracks(carried + added)
-    if added and merging.original:
+    if added and original:
         warn(
-            f"{merging.original}: lacked {len(added)} of the songs; "
+            f"{original}: lacked {len(added)} of the songs; "
             "the copy has them added, in the playlist 'musicality'"
         )
     history.append_to(collection.root)
-    write_atomically(path, collection.to_bytes(), overwrite=merging.overwrite)
+    signature = b"<!-- musicality "
+    write_atomically(path, collection.to_bytes(), overwrite=options.overwrite, signature=signature)
+    if takes_work:  # The DJ's next export will not have those grids.
+        keep(path, original)
     return merged
+
+
+def _first_segment(collection: DjCollection, track: Element) -> Segment | None:
+    with suppress(UnreadableError):
+        return min(collection.segments_of(track), key=lambda each: each.start, default=None)
+    return None
+
+
+def _change(old: Segment | None, new: Segment | None) -> str | None:
+    """How a DJ will find the new grid to differ. One with a single marker may be their work too."""
+    if not (old and new):
+        return None
+    if abs(new.bpm - old.bpm) > _SAME_BPM:
+        return f"its tempo changes from {old.bpm:.2f} to {new.bpm:.2f} BPM"
+    period = 60 / new.bpm
+    moved = new.start - old.start - (new.position - old.position) * period
+    moved = math.remainder(moved, new.meter * period)
+    return f"its bars move by {1000 * moved:+.0f} ms" if abs(moved) > _SAME_PHASE_SECONDS else None
 
 
 def _carry_over(

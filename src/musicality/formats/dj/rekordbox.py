@@ -35,7 +35,7 @@ from musicality.formats.dj.tracks import (
     number_in,
     warn_of_no_audio,
 )
-from musicality.formats.options import DEFAULT_MAX_ERROR, DjOptions, Merged, Merging, ReadOptions
+from musicality.formats.options import DEFAULT_MAX_ERROR, DjOptions, Merged, ReadOptions
 from musicality.formats.song import as_text, describe_song
 from musicality.formats.text_files import MAX_DOCUMENT_MEGABYTES, read_bytes
 from musicality.formats.times import MAX_SECONDS, delayed, require_grid_beats
@@ -157,9 +157,9 @@ def _segment(tempo: Element) -> Segment:
 
 
 def write_collection(
-    songs: Mapping[Path, Rhythm], path: Path, options: DjOptions, merging: Merging
+    songs: Mapping[Path, Rhythm], path: Path, options: DjOptions, original: Path | None
 ) -> Merged:
-    return merge(_Collection, songs, path, options, merging)
+    return merge(_Collection, songs, path, options, original)
 
 
 class _Collection:
@@ -182,6 +182,9 @@ class _Collection:
 
     def grid_of(self, track: Element) -> list[list[float | None]]:
         return grid_of(track)
+
+    def segments_of(self, track: Element) -> list[Segment]:
+        return list(map(_segment, track.findall("TEMPO")))
 
     def cues_of(self, track: Element) -> set[Cue]:
         return set(map(cue_of, track.findall("POSITION_MARK")))

@@ -1,7 +1,7 @@
 """The song with Serato's grid and cue tags, which Mixxx imports too, and the plain BPM tag.
 
-It is in the file so that it goes wherever the song goes. A song that has lost it counts as a
-person's.
+What we wrote and what that replaced are noted in a tag of our own, which goes wherever the song
+goes. In a song that has lost it, the grid and the BPM count as a person's.
 """
 
 import io
@@ -9,11 +9,18 @@ import json
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
-from musicality.errors import GRID_KEPT, MusicalityError, UnreadableError, UnwritableError, warn
+from musicality.errors import (
+    GRID_KEPT,
+    MusicalityError,
+    UnreadableError,
+    UnwritableError,
+    quoted,
+    warn,
+)
 from musicality.files import same_file, updating
 from musicality.formats.annotations.table import number
 from musicality.formats.dj.delays import mixxx_start, program_delay
@@ -22,21 +29,22 @@ from musicality.formats.dj.serato_tags import (
     add_cues,
     grid_tag,
     is_locked,
-    last_tempo,
     marker_count,
     same_grid,
     without_padding,
 )
-from musicality.formats.dj.tags.containers import Tags, copy_tagged, read_tags, tag_in_place
+from musicality.formats.dj.tags.containers import Tags, copy_tagged, read_tags
+from musicality.formats.dj.tags.flac_mp4 import FlacTags, Mp4Tags
+from musicality.formats.dj.tags.in_place import mend, tag_in_place
+from musicality.formats.dj.tracks import grid_kept
 from musicality.formats.options import DEFAULT_MAX_ERROR, DjOptions
-from musicality.formats.song import read_header
 from musicality.formats.times import delayed, require_grid_beats, warn_unless_in_four
 from musicality.rhythm import Rhythm
 
-_HIGHEST_BPM = 1000
-
+_WAY_BACK = "'musicality restore' brings it back"
 BACKUP = "musicality grids"
-_BACKUP_VERSION = 1
+_BACKUP_VERSION = 2
+"""Version 1 kept a BPM only with a grid, and as a number."""
 
 
 def write(rhythm: Rhythm, options: DjOptions) -> bytes:
@@ -57,6 +65,7 @@ def write_file(rhythm: Rhythm, path: Path, options: DjOptions) -> None:
 
 def restore_grid(song: Path) -> bool:
     """Put back the grid and BPM that we replaced in the song. False if there are none to put."""
+    mend(song)
     try:
         with song.open("rb") as file:
             tags = read_tags(file, song.suffix)
@@ -74,16 +83,18 @@ def restore_grid(song: Path) -> bool:
 
 
 def _restore(tags: Tags, song: Path) -> bool:
-    if not (backup := Backup.read(tags)).replaced:
-        return False
-    if not same_grid(backup.written, tags.get(GRID) or b""):
+    left = backup = Backup.read(tags)
+    if backup.replaced and not same_grid(backup.written, tags.get(GRID) or b""):
         warn(f"{song}: {GRID_KEPT}, which has changed since musicality wrote it")
         return False
-    tags.put(GRID, backup.replaced)
-    if 0 < backup.bpm < _HIGHEST_BPM:
-        tags.put_bpm(backup.bpm)
-    Backup().write(tags)
-    return True
+    if backup.replaced:
+        tags.put(GRID, backup.replaced)
+        left = replace(left, written=b"", replaced=b"")
+    if (backup.replaced or backup.replaced_bpm) and tags.get_bpm() == backup.written_bpm:
+        tags.put_bpm(backup.replaced_bpm)
+        left = replace(left, written_bpm="", replaced_bpm="")
+    left.write(tags)
+    return left != backup
 
 
 def _rewrite(audio: Path, path: Path, change: Callable[[Tags], bool]) -> None:
@@ -108,6 +119,7 @@ def _song(options: DjOptions) -> Path:
 
 @contextmanager
 def _opened(audio: Path) -> Iterator[tuple[BinaryIO, Tags]]:
+    mend(audio)
     try:
         with audio.open("rb") as file:
             yield file, read_tags(file, audio.suffix)
@@ -125,49 +137,53 @@ def _retag(tags: Tags, rhythm: Rhythm, audio: Path, options: DjOptions) -> bool:
     require_grid_beats(rhythm, "a Serato grid")
     rhythm = delayed(rhythm, program_delay("serato", audio))
     grid, bpm = grid_tag(rhythm, options.max_error or DEFAULT_MAX_ERROR, mixxx_start(audio))
-    old = tags.get(GRID) or b""
-    if is_new := not same_grid(grid, old):
-        backup = Backup.read(tags)
-        is_foreign = marker_count(old) > 0 and not same_grid(old, backup.written)
-        if reason := _why_keep(tags, is_foreign, options):
-            warn(f"{audio}: {GRID_KEPT}, which {reason}")
+    old, before = tags.get(GRID) or b"", Backup.read(tags)
+    backup, locked = before, is_locked(tags)
+    is_asked = options.replace_locked if locked else options.replace_grids
+    if not same_grid(grid, old):
+        is_theirs = marker_count(old) > 0 and (locked or not same_grid(old, backup.written))
+        reason = "is locked" if locked else "may be a person's"
+        if (is_theirs or locked) and not is_asked:
+            warn(grid_kept(audio, reason, is_locked=locked))
             return False
-        if is_foreign:
-            backup = Backup(
-                replaced=without_padding(old), bpm=_listed_tempo(audio) or last_tempo(old)
-            )
+        if is_theirs:
+            warn(f"{audio}: replaced its grid, which {reason}; {_WAY_BACK}")
+            backup = replace(backup, replaced=without_padding(old))
         warn_unless_in_four(rhythm, audio, "Serato")
-        replace(backup, written=grid).write(tags)
+        backup = replace(backup, written=grid)
         tags.put(GRID, grid)
-        tags.put_bpm(bpm)
-    return (options.cues != "none" and add_cues(tags, rhythm)) or is_new
+    backup = _with_bpm(tags, bpm, backup, audio, is_asked=is_asked)
+    if backup != before:
+        backup.write(tags)
+    is_changed = backup != before or not same_grid(grid, old)
+    return (options.cues != "none" and add_cues(tags, rhythm)) or is_changed
 
 
-def _why_keep(tags: Tags, is_foreign: bool, options: DjOptions) -> str | None:
-    if options.overwrite:
-        return None
-    if is_locked(tags):
-        return "is locked; see --overwrite"
-    if is_foreign and not options.replace_grids:
-        return (
-            "may be a person's; --replace-grids replaces it, and 'musicality restore' undoes that"
-        )
-    return None
-
-
-def _listed_tempo(audio: Path) -> float | None:
-    tags, _ = read_header(audio)
-    return number((tags.get("tbpm") or tags.get("bpm") or "").strip())
+def _with_bpm(tags: Tags, bpm: float, backup: "Backup", audio: Path, *, is_asked: bool) -> "Backup":
+    """Put the BPM tag, if it may be replaced. Returns the backup as it then must be."""
+    old, new = tags.get_bpm(), f"{round(bpm, 2 if isinstance(tags, FlacTags) else 0):g}"
+    if old == new:
+        return backup
+    # Some programs write 0 for no tempo.
+    if old.strip("0. ") and old != backup.written_bpm:
+        if not is_asked:
+            if abs((number(old.strip()) or 0) - bpm) >= 1:
+                warn(f"{audio}: kept its BPM tag, {quoted(old)}, though its grid has {bpm:.2f}")
+            return backup
+        warn(f"{audio}: replaced its BPM tag, {quoted(old)}, with {new}; {_WAY_BACK}")
+        backup = replace(backup, replaced_bpm=old)
+    tags.put_bpm(new)
+    return replace(backup, written_bpm=new)
 
 
 @dataclass(frozen=True)
 class Backup:
+    """The grid and BPM tag that we last wrote, and the last of a person's that they replaced."""
+
     written: bytes = b""
-    """The grid that we last wrote."""
     replaced: bytes = b""
-    """The last grid of anyone else's that we replaced."""
-    bpm: float = 0.0
-    """The tempo that the song was listed under with that grid."""
+    written_bpm: str = ""
+    replaced_bpm: str = ""
 
     @classmethod
     def read(cls, tags: Tags) -> "Backup":
@@ -175,15 +191,21 @@ class Backup:
             return cls()
         try:
             stored = json.loads(content)
+            written, replaced = bytes.fromhex(stored["written"]), bytes.fromhex(stored["replaced"])
             if stored["version"] == _BACKUP_VERSION:
-                grids = bytes.fromhex(stored["written"]), bytes.fromhex(stored["replaced"])
-                return cls(*grids, float(stored["bpm"]))
+                return cls(
+                    written, replaced, str(stored["written_bpm"]), str(stored["replaced_bpm"])
+                )
+            if stored["version"] == 1:  # It always wrote the BPM with the grid.
+                is_ours = written and same_grid(written, tags.get(GRID) or b"")
+                bpm = round(float(stored["bpm"]), 0 if isinstance(tags, Mp4Tags) else 2)
+                return cls(
+                    written, replaced, tags.get_bpm() * bool(is_ours), f"{bpm:g}" * (bpm > 0)
+                )
         except (ValueError, KeyError, TypeError, RecursionError):
             pass
         raise UnreadableError(f"its tag '{BACKUP}' is damaged, or from a later release")
 
     def write(self, tags: Tags) -> None:
-        grids = {"written": self.written.hex(), "replaced": self.replaced.hex()}
-        tags.put(
-            BACKUP, json.dumps({"version": _BACKUP_VERSION, **grids, "bpm": self.bpm}).encode()
-        )
+        stored = {"version": _BACKUP_VERSION, **asdict(self)}
+        tags.put(BACKUP, json.dumps(stored, default=bytes.hex).encode())

@@ -77,12 +77,6 @@ def marker_count(tag: bytes) -> int:
     return int.from_bytes(tag[2:6])
 
 
-def last_tempo(tag: bytes) -> float:
-    """The tempo from the last marker on, or 0 if the tag is cut short."""
-    end = 6 + 8 * marker_count(tag)
-    return struct.unpack_from(">f", tag, end - 4)[0] if end <= len(tag) else 0.0
-
-
 def without_padding(tag: bytes) -> bytes:
     """A grid that was stored as text reads back a byte too long."""
     return tag[: 7 + 8 * marker_count(tag)]

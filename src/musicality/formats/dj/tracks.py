@@ -4,7 +4,7 @@ import os
 from pathlib import Path, PurePosixPath
 from xml.etree.ElementTree import Element
 
-from musicality.errors import UnreadableError, quoted, warn
+from musicality.errors import GRID_KEPT, UnreadableError, quoted, warn
 from musicality.files import folded
 from musicality.formats.annotations.table import number
 from musicality.formats.song import read_header
@@ -82,6 +82,11 @@ def number_in(element: Element, name: str, low: float, high: float) -> float:
 
 def warn_of_no_audio(name: Path, program: str) -> None:
     warn(f"{name}: no audio file, so {program} will list the track as missing; see --audio")
+
+
+def grid_kept(audio: Path, reason: str, *, is_locked: bool) -> str:
+    advice = "unlock it" if is_locked else "export this song alone with --replace-grids"
+    return f"{audio}: {GRID_KEPT}, which {reason}; to replace it, {advice}"
 
 
 def _aliases(names: Names) -> set[str]:

@@ -30,7 +30,7 @@ from musicality.formats.dj.tracks import (
     number_in,
     warn_of_no_audio,
 )
-from musicality.formats.options import DEFAULT_MAX_ERROR, DjOptions, Merged, Merging, ReadOptions
+from musicality.formats.options import DEFAULT_MAX_ERROR, DjOptions, Merged, ReadOptions
 from musicality.formats.song import as_text, describe_song
 from musicality.formats.text_files import MAX_DOCUMENT_MEGABYTES, read_bytes
 from musicality.formats.times import MAX_SECONDS, delayed, require_grid_beats, warn_unless_in_four
@@ -186,9 +186,9 @@ def _from_the_start(first: Segment) -> Segment:
 
 
 def write_collection(
-    songs: Mapping[Path, Rhythm], path: Path, options: DjOptions, merging: Merging
+    songs: Mapping[Path, Rhythm], path: Path, options: DjOptions, original: Path | None
 ) -> Merged:
-    return merge(_Collection, songs, path, options, merging)
+    return merge(_Collection, songs, path, options, original)
 
 
 class _Collection:
@@ -215,6 +215,9 @@ class _Collection:
             [_rounded(marker, "START", 0), _rounded(tempo_of(track, marker), "BPM", 2)]
             for marker in grid_markers(track)
         ]
+
+    def segments_of(self, track: Element) -> list[Segment]:
+        return [_segment(track, marker) for marker in grid_markers(track)]
 
     def cues_of(self, track: Element) -> set[Cue]:
         markers = grid_markers(track)

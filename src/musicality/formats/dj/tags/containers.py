@@ -1,16 +1,11 @@
-"""Finding the tags in each kind of audio file, and saving the file safely with new ones."""
+"""Finding the tags in each kind of audio file, and making a checked copy with new ones."""
 
-import os
-import shutil
-import sys
-from contextlib import ExitStack, suppress
-from pathlib import Path
+from contextlib import suppress
 from typing import BinaryIO, Literal, Protocol
 
 from musicality.audio.decoding import STRAY_BYTES
 from musicality.audio.source import Source
 from musicality.errors import NotAudioError, UnreadableError
-from musicality.files import SCRATCH_PREFIX, scratch_beside, unwinding_on_signals
 from musicality.formats.dj.tags.flac_mp4 import FlacTags, Mp4Tags
 from musicality.formats.dj.tags.id3 import Id3, chunk_fields, read_tag, tag_length, trailing_tags
 from musicality.formats.dj.tags.splicing import Splice, check_parts, copy_spliced, read_at, size_of
@@ -31,7 +26,10 @@ class Tags(Protocol):
 
     def get(self, description: str) -> bytes | None: ...
     def put(self, description: str, content: bytes) -> None: ...
-    def put_bpm(self, bpm: float) -> None: ...
+    def get_bpm(self) -> str: ...
+    def put_bpm(self, text: str) -> None:
+        """With no text, remove the tag."""
+
     def splices(self) -> list[Splice]: ...
     def entries(self) -> object:
         """All that the tags hold, to compare with what is read back."""
@@ -102,7 +100,7 @@ class _ChunkTags:
         tag = tag or Id3()
         tag.inherit(fields)
         self._tag, self.get, self.put, self.put_bpm = tag, tag.get, tag.put, tag.put_bpm
-        self.entries = tag.entries
+        self.get_bpm, self.entries = tag.get_bpm, tag.entries
 
     def splices(self) -> list[Splice]:
         tag = self._tag.to_bytes()
@@ -127,21 +125,6 @@ def copy_tagged(song: BinaryIO, copy: BinaryIO, suffix: str, tags: Tags | None) 
         raise UnreadableError("its own tags would not read back; save it again in a tag editor")
 
 
-def tag_in_place(song: BinaryIO, path: Path, tags: Tags) -> None:
-    """Keeps the file's links, owner and extended attributes. Closes `song`, as Windows needs."""
-    path = Path(os.path.realpath(path))
-    with unwinding_on_signals(), ExitStack() as cleanup:
-        scratch = scratch_beside(path, cleanup)
-        with scratch.open("w+b") as copy:
-            copy_tagged(song, copy, path.suffix, tags)
-            _sync(copy)
-        song.close()
-        if _copy_attributes(scratch, path):
-            os.replace(scratch, path)
-        else:
-            _write_through(scratch, path)
-
-
 def _sound_and_names(file: BinaryIO, suffix: str) -> tuple[str, frozenset[str]]:
     """A digest of the encoded sound and its timing, and which names FFmpeg finds."""
     with source_of(file, suffix).open() as container:
@@ -150,59 +133,3 @@ def _sound_and_names(file: BinaryIO, suffix: str) -> tuple[str, frozenset[str]]:
         digest = digest_packets(container, skip_errors=True)
         found = (key.lower() for key, text in container.metadata.items() if text.strip())
         return digest, _NAMES.intersection(found)
-
-
-def _copy_attributes(copy: Path, song: Path) -> bool:
-    """Whether `copy` could be given all that the song has besides its bytes."""
-    status = song.stat()
-    # Elsewhere Python cannot reach extended attributes, such as the Finder's tags.
-    if sys.platform != "linux" or status.st_nlink > 1:
-        return False
-    try:
-        os.chown(copy, status.st_uid, status.st_gid)
-        shutil.copymode(song, copy)
-        for name in os.listxattr(song):
-            os.setxattr(copy, name, os.getxattr(song, name))
-    except OSError:
-        return False
-    return True
-
-
-def _write_through(copy: Path, path: Path) -> None:
-    """Put the copy's bytes into the song's own file. Until that is done, the copy stays."""
-    with path.open("r+b", buffering=0) as song:
-        _grow(song, copy.stat().st_size)
-        rescue = copy.rename(copy.with_name(copy.name.replace(SCRATCH_PREFIX, "rescued-", 1)))
-    try:
-        _fill(path, rescue)
-    except OSError as error:
-        raise OSError(error.errno, f"{error.strerror}; the whole song is in {rescue}") from error
-    except BaseException:  # Ctrl-C must not leave half a song.
-        if rescue.exists():
-            _fill(path, rescue)
-        raise
-
-
-def _grow(song: BinaryIO, size: int) -> None:
-    """So that a full disk shows before any byte of the song has changed."""
-    old_size = size_of(song)
-    try:
-        while (missing := size - song.tell()) > 0:
-            song.write(bytes(missing))
-        _sync(song)
-    except BaseException:
-        song.truncate(old_size)
-        raise
-
-
-def _fill(path: Path, rescue: Path) -> None:
-    with path.open("r+b") as song, rescue.open("rb") as whole:
-        shutil.copyfileobj(whole, song)
-        song.truncate()
-        _sync(song)
-    rescue.unlink()
-
-
-def _sync(file: BinaryIO) -> None:
-    file.flush()
-    os.fsync(file.fileno())

@@ -23,6 +23,7 @@ _FLAC_KEYS = {
     "Serato Markers2": b"SERATO_MARKERS_V2=",
     "musicality grids": b"MUSICALITY_GRIDS=",
 }
+_FLAC_BPM = b"BPM="
 
 _MP4_NAMES = {
     "Serato BeatGrid": b"beatgrid",
@@ -90,8 +91,12 @@ class FlacTags:
     def put(self, description: str, content: bytes) -> None:
         self._put(_FLAC_KEYS[description], wrap(description, content))
 
-    def put_bpm(self, bpm: float) -> None:
-        self._put(b"BPM=", b"%g" % round(bpm, 2))
+    def get_bpm(self) -> str:
+        found = (each[len(_FLAC_BPM) :] for each in self._comments if _has_key(each, _FLAC_BPM))
+        return next(found, b"").decode(errors="replace")
+
+    def put_bpm(self, text: str) -> None:
+        self._put(_FLAC_BPM, text.encode())
 
     def entries(self) -> object:
         return self._comments
@@ -122,7 +127,7 @@ class FlacTags:
 
     def _put(self, key: bytes, value: bytes) -> None:
         self._comments = [each for each in self._comments if not _has_key(each, key)]
-        self._comments.append(key + value)
+        self._comments += [key + value] * bool(value)
 
 
 def _has_key(comment: bytes, key: bytes) -> bool:
@@ -157,9 +162,14 @@ class Mp4Tags:
         self._items = [item for item in self._items if not _is_named(item, name)]
         self._items.append((b"----", _joined(parts)))
 
-    def put_bpm(self, bpm: float) -> None:
+    def get_bpm(self) -> str:
+        value = dict(_atoms(dict(self._items).get(b"tmpo", b""))).get(b"data", b"")[8:]
+        return str(int.from_bytes(value[-2:])) if value else ""
+
+    def put_bpm(self, text: str) -> None:
         self._items = [item for item in self._items if item[0] != b"tmpo"]
-        self._items.append((b"tmpo", _joined([_data(_INTEGER, round(bpm).to_bytes(2))])))
+        if text.isdecimal() and int(text) < 1 << 16:
+            self._items.append((b"tmpo", _joined([_data(_INTEGER, int(text).to_bytes(2))])))
 
     def entries(self) -> object:
         return self._items

@@ -124,9 +124,14 @@ class Id3:
         self._frames = [f for f in self._frames if (self._object(f) or [""])[0] != description]
         self._add(b"GEOB", b"\0application/octet-stream\0\0" + name + b"\0" + content)
 
-    def put_bpm(self, bpm: float) -> None:
+    def get_bpm(self) -> str:
+        body = next((self._body(frame) for frame in self._frames if self._is(frame, b"TBPM")), b"")
+        return body[1:].decode(_ENCODINGS[sum(body[:1]) % 4], "replace").rstrip("\0")
+
+    def put_bpm(self, text: str) -> None:
         self._frames = [frame for frame in self._frames if not self._is(frame, b"TBPM")]
-        self._add(b"TBPM", b"\0%d" % round(bpm))
+        if text:
+            self._add(b"TBPM", _text_body("TBPM", "", text))
 
     def add_cover(self, mime_type: str, picture: bytes) -> None:
         self._add(b"APIC", b"\0" + mime_type.encode() + b"\0" + _FRONT_COVER + b"\0" + picture)
@@ -195,6 +200,12 @@ class Id3:
         """Its description and content."""
         if not self._is(frame, b"GEOB"):
             return None
+        body = self._body(frame)
+        if not (match := _OBJECT.fullmatch(body) or _WIDE_OBJECT.fullmatch(body)):
+            return None
+        return match[2].decode(_ENCODINGS[match[1][0]], "replace"), match[3]
+
+    def _body(self, frame: _Frame) -> bytes:
         body, flags = frame.body, frame.header[-1] if self._version > 2 else 0
         if self._version == 4:
             body = body.replace(b"\xff\0", b"\xff") if flags & _FRAME_UNSYNCHRONISED else body
@@ -202,9 +213,7 @@ class Id3:
             flags &= ~(_FRAME_UNSYNCHRONISED | _FRAME_HAS_LENGTH)
         if flags:
             raise UnreadableError("its ID3 tag has a compressed or encrypted object")
-        if not (match := _OBJECT.fullmatch(body) or _WIDE_OBJECT.fullmatch(body)):
-            return None
-        return match[2].decode(_ENCODINGS[match[1][0]], "replace"), match[3]
+        return body
 
     def _add(self, name: bytes, body: bytes) -> None:
         flags = b"" if self._version == 2 else b"\0\0"
