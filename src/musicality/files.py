@@ -31,8 +31,11 @@ SCRATCH_PREFIX = ".musicality-"
 KEPT = f"{PRIVATE}/kept"
 FILE_KEPT = "so left as it is"
 ANNOTATION_FILES = (".beats", ".counts", ".sections")
+ANY_KIND = "any"
 MARK_LENGTH = 24
 _LARGEST_SIGNED = 256 << 20
+
+Stage = Callable[[StrPath], Path]
 
 
 class Terms(TypedDict, total=False):
@@ -48,7 +51,7 @@ class Terms(TypedDict, total=False):
     ledger: Ledger
     """By default the one that lists the file already, or else that of its own folder."""
     facts: Entry
-    """What else the ledger is to say of it."""
+    """What else the ledger is to say of it. It then gets a stamp too, which spares reading it."""
 
 
 @contextmanager
@@ -59,9 +62,7 @@ def replacing(path: StrPath, **terms: Unpack[Terms]) -> Iterator[Path]:
 
 
 @contextmanager
-def replacing_set(
-    members: Iterable[Path] = (), **terms: Unpack[Terms]
-) -> Iterator[Callable[[StrPath], Path]]:
+def replacing_set(members: Iterable[Path] = (), **terms: Unpack[Terms]) -> Iterator[Stage]:
     """Yield a function that gives a scratch path for each file of a set.
 
     Those of `members` that are not written anew are removed. If the rule forbids one change, none
@@ -104,7 +105,8 @@ def put(path: Path, new: Path | None, **terms: Unpack[Terms]) -> None:
             else:
                 with updating(path) as scratch:
                     shutil.move(new, scratch)
-        record(path, {"mark": mark, "stamp": stamp_of(path)}, **terms)
+        stamp = {"stamp": stamp_of(path)} if "facts" in terms else {}
+        record(path, {"mark": mark} | stamp, **terms)
 
 
 def record(path: Path, marks: Entry, **terms: Unpack[Terms]) -> None:
@@ -130,7 +132,7 @@ def kept_message(path: Path) -> str:
 def make_way(path: Path, **terms: Unpack[Terms]) -> None:
     """Apply the rule to a file that is about to go, and keep whatever a person put into it."""
     check_replaceable([path], **terms)
-    origins = {ledger.entries[name].get("origin") for ledger, name in listings(path)}
+    origins = {entry.get("origin") for _, entry in listings(path)}
     if (owner := owner_of(path, **terms)) != "us":
         keep(path)
         if owner == "person" or not origins or not origins <= {"", terms.get("origin")}:
@@ -143,9 +145,9 @@ def owner_of(path: Path, **terms: Unpack[Terms]) -> Literal["us", "both", "perso
     if not os.path.isfile(path) or not path.stat().st_size or path.name.startswith(SCRATCH_PREFIX):
         return "us"
     kind, mark = terms.get("kind"), mark_of(path)
-    entries = [ledger.entries[name] for ledger, name in listings(path)]
+    entries = [entry for _, entry in listings(path)]
     for entry in entries:
-        if entry.get("kind") == kind and mark in (entry.get("mark"), entry.get("was")):
+        if kind in (entry.get("kind"), ANY_KIND) and mark in (entry.get("mark"), entry.get("was")):
             return "both" if "origin" in entry else "us"
     if not entries and _has_receipt(path, "tagged copy" if kind == "tagged copy" else "result"):
         return "both" if path.suffix in ANNOTATION_FILES else "us"
@@ -171,9 +173,8 @@ def keep(path: Path, content: Path | None = None, *, as_oldest: bool = False) ->
     """Set aside a copy of the file, or of `content` in its name, for `musicality restore`."""
     mark, versions = mark_of(content or path), kept_versions(path)
     moment = int(versions[0].name[:19]) - 1 if as_oldest and versions else time.time_ns()
-    with updating(
-        kept := path.parent / KEPT / path.name / f"{moment}{path.suffix[:12]}"
-    ) as scratch:
+    kept = path.parent / KEPT / path.name / f"{moment}{path.suffix[:12]}"
+    with updating(kept) as scratch:
         shutil.copyfile(content or path, scratch)
     for version in versions:
         if version != kept and mark_of(version) == mark:
@@ -181,7 +182,7 @@ def keep(path: Path, content: Path | None = None, *, as_oldest: bool = False) ->
 
 
 @contextmanager
-def _staging() -> Iterator[tuple[Callable[[StrPath], Path], dict[Path, Path]]]:
+def _staging() -> Iterator[tuple[Stage, dict[Path, Path]]]:
     """A function that gives scratch paths, and those paths by the files that they stand for."""
     staged: dict[Path, Path] = {}
     current: StrPath = ""
@@ -253,12 +254,10 @@ def digest_of(path: StrPath) -> str:
 
 def stamp_of(path: StrPath) -> str:
     """Changes whenever the file may have. Empty unless it is a regular file."""
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    is_file = stat.S_ISREG(status.st_mode)
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}" if is_file else ""
+    with suppress(OSError):
+        if stat.S_ISREG((status := os.stat(path)).st_mode):
+            return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+    return ""
 
 
 def mark_of(path: StrPath | None) -> str:

@@ -28,13 +28,10 @@ Entry = dict[str, Any]
 class Ledger:
     """Entries go by a /-separated path within `folder`."""
 
-    entries: dict[str, Entry]
-    _offset: int
-    _lines: int
-
     def __init__(self, folder: Path) -> None:
         self.folder, self._file, self._lock = folder, folder / _FILE, threading.RLock()
-        self._forget()
+        self.entries: dict[str, Entry] = {}
+        self._offset, self._lines, self._last = 0, 0, b""
 
     def note(self, name: str, entry: Entry | None) -> None:
         """With `None`, drop the entry."""
@@ -46,7 +43,7 @@ class Ledger:
                 start = b"" if file.tell() else _line("", {"version": VERSION})
                 is_torn = file.tell() > self.refresh()._offset
                 file.write(start + b"\n" * is_torn + _line(name, entry))
-            self.refresh().tidy(len(self.entries) + _SPARE_LINES)
+            self.tidy(len(self.entries) + _SPARE_LINES)
 
     def tidy(self, spare_lines: int = 0) -> None:
         """Drop the lines that were overruled, if there are more than so many."""
@@ -93,23 +90,21 @@ class Ledger:
         self.entries, self._offset, self._lines, self._last = {}, 0, 0, b""
 
 
+_cached = lru_cache(maxsize=16)(Ledger)
+
+
 def ledger_of(folder: Path) -> Ledger:
-    return _cached(os.path.abspath(folder)).refresh()
+    return _cached(Path(os.path.abspath(folder))).refresh()
 
 
-def listings(path: Path) -> Iterator[tuple[Ledger, str]]:
-    """The ledgers that list a file, the nearest first, each with its name there."""
+def listings(path: Path) -> Iterator[tuple[Ledger, Entry]]:
+    """The ledgers that list a file, the nearest first, each with its entry there."""
     path = Path(os.path.abspath(path))
     for folder in path.parents:
         if os.path.isfile(folder / _FILE):
             ledger, name = ledger_of(folder), path.relative_to(folder).as_posix()
             if name in ledger.entries:
-                yield ledger, name
-
-
-@lru_cache(maxsize=16)
-def _cached(folder: str) -> Ledger:
-    return Ledger(Path(folder))
+                yield ledger, ledger.entries[name]
 
 
 def _line(name: str, entry: Entry | None) -> bytes:

@@ -191,7 +191,8 @@ def test_a_folders_range_and_meters_hold_when_one_song_gets_a_hint(songs):
 
     songs("y/new.wav", bpm=100)
     songs("other.wav", folder="elsewhere", bpm=100)
-    assert "2 up to date, 1 tracked" in run("track music -o beats")
+    said = run("track music -o beats")
+    assert "2 up to date, 1 tracked" in said and "--max-bpm 300 --meters 8 --min-bpm 150" in said
     run("track elsewhere -o beats")
     assert (tempo("beats/y/new.beats"), tempo("beats/other.beats")) == (200, 100)
     assert "forgot --downbeat" in run("track music -o beats --forget-hints")
@@ -365,6 +366,15 @@ def test_an_unedited_result_follows_its_song_and_an_orphan_is_named(library):
     said = run("track music -o beats")
     assert "1 up to date" in said and "beats/b.beats: matches none of these songs" in said
     assert sorted(map(str, Path("beats").rglob("*.json"))) == ["beats/b.json", "beats/x/new.json"]
+
+
+def test_a_result_that_was_renamed_along_with_its_song_stays_its_correction(library):
+    run("track music -o beats -f beats -f json")
+    Path("beats/a.beats").write_text(EDITED)
+    os.rename("music/a.wav", "music/c.wav")
+    os.rename("beats/a.beats", "beats/c.beats")
+    run("track music -o beats -f json")
+    assert tempo("beats/c.json") == 60 and not list(Path("beats").glob("a.*"))
 
 
 def test_a_rerun_reads_no_song_and_writes_nothing(library, monkeypatch):

@@ -134,6 +134,7 @@ def track_library(
         for name in joined:
             ended = _write_collection(run, name, original, ended)
         summaries.write(outcomes := Outcomes(ended, search.skipped))
+    outcomes.recalled = sorted(run.recalled)
     return outcomes
 
 

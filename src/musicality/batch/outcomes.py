@@ -71,6 +71,9 @@ class Outcome:
 class Outcomes(list[Outcome]):
     """The outcomes of a run, and what its folders held that it did not take for a song."""
 
+    recalled: Sequence[str] = ()
+    """Hints that an earlier run was given for a folder, and that this one used, as flags."""
+
     def __init__(self, outcomes: Iterable[Outcome], skipped: Mapping[Path, str]) -> None:
         super().__init__(outcomes)
         self.skipped = skipped

@@ -78,14 +78,12 @@ class OutputFolder:
         entry = self.entry(name)
         if not (stamp := files.stamp_of(path := f"{self.path}/{name}")):
             return None
-        if "recipe" in entry and stamp == entry.get("stamp"):
-            return ""
-        if (mark := mark_of(path)) not in (
-            entry.get("mark"),
-            entry.get("was"),
-        ) or "recipe" not in entry:
-            return mark
-        self.note(name, entry | {"stamp": stamp})
+        if "recipe" not in entry:
+            return mark_of(path)
+        if stamp != entry.get("stamp"):
+            if (mark := mark_of(path)) not in (entry.get("mark"), entry.get("was")):
+                return mark
+            self.note(name, entry | {"stamp": stamp})
         return ""
 
     def place(self, songs: Sequence[Input], *, overwrite: bool) -> dict[Input, str | Exception]:
@@ -160,7 +158,7 @@ class OutputFolder:
         entry = self.entry(f"{stem}/")
         if (entry.get("source"), entry.get("stamp")) != (source, song.stamp) and song.sound:
             if entry.get("digest") != song.digest:
-                entry = {**entry, "digest": song.digest, "edition": song.digest}
+                entry = entry | {"digest": song.digest, "edition": song.digest}
             findings = {**entry.get("findings", {}), **details_of(song.path)}
             now = {"source": source, "stamp": song.stamp, "sound": song.sound, "findings": findings}
             self.note(f"{stem}/", entry | now)
@@ -173,9 +171,9 @@ class OutputFolder:
                 f"{self.song_of(old).path}; track the two in one run, or choose another folder"
             )
         for name in _names(stem, old):
-            if not self.edit_in(name):
-                (self.path / name).unlink(missing_ok=True)
-            is_edit = (self.path / name).is_file() and name.endswith(ANNOTATION_FILES)
+            if (edit := self.edit_in(name)) == "":
+                (self.path / name).unlink()
+            is_edit = edit and name.endswith(ANNOTATION_FILES)
             self.note(name, {"sound": old.get("sound")} | self.entry(name) if is_edit else None)
         if old.get("hints"):
             song.notes.append(f"{song.path}: the hints kept under this name are for other audio")
@@ -225,10 +223,8 @@ class OutputFolder:
         for source, old in read_stored(hints).get("songs", {}).items():
             song = found.get(keys.get(source, ""), {})
             if not song or old.get("sound", song["sound"]) != song["sound"]:
-                song = found[f"{_unmatched(source, old)}/"] = old | {
-                    "source": source,
-                    "stamp": None,
-                }
+                song = {"source": source, "sound": old.get("sound"), "digest": old.get("digest")}
+                found[f"{_unmatched(source, old)}/"] = song
             song["hints"] = old["hints"]
         for name in sorted(found.keys() - self.ledger.entries.keys()):
             self.note(name, found[name])
@@ -274,9 +270,10 @@ def recipe_of(*parts: object) -> str:
 
 def is_for_other_audio(result: Path, song: Path) -> bool:
     """Whether a run made `result` from a song of this name that had another sound."""
-    for ledger, name in listings(result):
-        entry, given = ledger.entries.get(f"{os.path.splitext(name)[0]}/", {}), Input.named(song)
-        if sound := ledger.entries[name].get("sound"):
-            return bool(sound != given.sound)
+    for ledger, own in listings(result):
+        stem = Path(os.path.abspath(result)).relative_to(ledger.folder).with_suffix("").as_posix()
+        entry, given = ledger.entries.get(f"{stem}/", {}), Input.named(song)
+        if own.get("sound"):
+            return bool(own["sound"] != given.sound)
         return given.is_namesake(entry) and not given.is_described_by(entry)
     return False

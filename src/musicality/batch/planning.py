@@ -51,6 +51,8 @@ class LibraryRun:
     scheduler: str | None
     finished: dict[Path, "SongTask"] = field(default_factory=dict)
     """The songs whose grids are up to date, even if one of their formats failed."""
+    recalled: set[str] = field(default_factory=set)
+    """The hints of folders that earlier runs were given, as flags."""
 
     def outcomes(self, inputs: Sequence[Input]) -> Generator[Outcome, None, None]:
         """One for each input, as soon as it is known. No error in one song ends the run."""
@@ -119,10 +121,8 @@ class SongTask:
 
     def __init__(self, run: LibraryRun, song: Input, stem: str) -> None:
         self._run, self._folder, self.song, self._stem = run, run.folder, song, stem
-        known, self._has_audio = (
-            run.folder.entry(f"{stem}/"),
-            not worker.is_saved_activations(song.path),
-        )
+        known = run.folder.entry(f"{stem}/")
+        self._has_audio = not worker.is_saved_activations(song.path)
         self._entry = known | self._hints(known)
         self._said = _merged(self._entry.get("shared", {}), self._entry["hints"])
         formats = [*run.formats, *worker.sidecars_of(run.formats)]
@@ -160,9 +160,8 @@ class SongTask:
             raise MusicalityError(result.error)
         faults = self._take(self.job, result) if result and self.job else {}
         self._folder.note(f"{self._stem}/", self._entry)
-        outcome = outcome_of(
-            self.song.path, "tracked" if result else "up-to-date", self._entry.get("findings", {})
-        )
+        findings = self._entry.get("findings", {})
+        outcome = outcome_of(self.song.path, "tracked" if result else "up-to-date", findings)
         if hints := {name: hint for name, hint in self._entry["hints"].items() if name != "meters"}:
             outcome = replace(outcome, hints=Hints.from_dict(hints))
         first, name = next(iter(self._files.items()))
@@ -195,13 +194,13 @@ class SongTask:
         )
 
     def _name(self, format: str) -> str:
+        if format == GRID:
+            return grid_name(self._stem)
         if not (spec := FORMATS.get(format)):
-            return (
-                grid_name(self._stem) if format == GRID else self._stem + worker.ACTIVATIONS_SUFFIX
-            )
+            return self._stem + worker.ACTIVATIONS_SUFFIX
         name = self._stem + spec.suffix_for(self.song.path)
         if spec.tags_the_song and same_file(self._folder.path / name, self.song.path):
-            raise MusicalityError("its copy would replace it; choose another folder, or --in-place")
+            raise MusicalityError("its copy would replace it; give --in-place, or another folder")
         return name
 
     def _offset(self, format: str) -> float | None:
@@ -215,6 +214,8 @@ class SongTask:
         if run.forget_hints:
             self.song.notes += [f"{self.song.path}: forgot {describe_hints(own)}"] * bool(own)
             own, shared = {}, shared if run.is_about_one_song else {}
+        if recalled := {k: v for k, v in _merged(shared, run.said).items() if k not in run.said}:
+            run.recalled.add(describe_hints(recalled))
         if run.is_about_one_song:
             return {"hints": _merged(own, run.said)} | ({"shared": shared} if shared else {})
         return {"hints": own, "shared": _merged(shared, run.said)}
@@ -226,9 +227,9 @@ class SongTask:
         if self._run.overwrite and format in self._files:
             self._folder.note(name, {})  # Even if `convert` put it here, it is a person's.
         elif entry.pop("sound", None) not in (None, self._entry.get("sound", "")):
-            self._kept[format] = f"{path}: was edited for other audio, {FILE_KEPT}, and not used"
+            self._kept[format] = f"{path}: was edited for other audio, {FILE_KEPT}, but not used"
         elif not entry and (fault := _why_unreadable(path, format)):
-            self._kept[format] = f"{fault}; {FILE_KEPT}, and not used"
+            self._kept[format] = f"{fault}; {FILE_KEPT}, but not used"
         else:
             self._folder.note(name, entry or None)
             self._edits[format] = mark
@@ -258,16 +259,11 @@ class SongTask:
             if format in faults or format in worker.sidecars_of(faults | self._kept):
                 continue
             kind = FORMATS[format].kind if format in FORMATS else None
-            terms = Terms(
-                ledger=folder.ledger, facts=self._facts(format), kind=kind, signature=_SIGNATURE
-            )
-            terms["overwrite"] = self._run.overwrite
+            terms = Terms(overwrite=self._run.overwrite, kind=kind, signature=_SIGNATURE)
+            terms |= Terms(ledger=folder.ledger, facts=self._facts(format))
             try:
-                put(
-                    folder.path / name,
-                    new if (new := job.staged(format)).exists() else None,
-                    **terms,
-                )
+                new = job.staged(format)
+                put(folder.path / name, new if new.exists() else None, **terms)
             except ProtectedFileError as error:
                 self._kept[format] = str(error)
                 folder.note(name, folder.entry(name) or {"mark": ""})  # It need not be made again.

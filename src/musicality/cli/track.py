@@ -185,6 +185,8 @@ def _run_library(
 def _closing_lines(outcomes: Outcomes, output: Path) -> Iterator[str]:
     if len(outcomes) == 1 and (hints := outcomes[0].hints):
         yield f"Hints kept with this song: {describe_hints(hints)}. --forget-hints drops them."
+    for flags in outcomes.recalled:
+        yield f"Hints kept with the folder: {flags}. --forget-hints on the folder drops them."
     doubtful = most_doubtful_first(filter(is_doubtful, outcomes))
     for outcome in doubtful[:_DOUBTFUL_SHOWN]:
         yield f"Check {outcome.input}: {what_to_check(outcome)}"

@@ -137,12 +137,10 @@ def merge(
                 old = _first_segment(collection, track)
                 collection.set_rhythm(track, rhythm, audio, options)
                 history.note(listed, grid, collection.grid_of(track))
+                change = _change(old, _first_segment(collection, track))
                 if reason and collection.grid_of(track) != grid:
-                    merged.changed[audio] = (
-                        f"{audio}: replaced its grid, which {reason}; {_WAY_BACK}"
-                    )
-                    takes_work = True
-                elif change := _change(old, _first_segment(collection, track)):
+                    change, takes_work = f"replaced its grid, which {reason}; {_WAY_BACK}", True
+                if change:
                     merged.changed[audio] = f"{audio}: {change}"
             if is_new:
                 added.append(track)
