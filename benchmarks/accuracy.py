@@ -1,6 +1,6 @@
 """The shipped model's scores on a folder of annotated recordings, as the tables in the docs.
 
-    python benchmarks/accuracy.py FOLDER [OTHER_TRACKERS_OUTPUT...] [--model FILE]
+    python benchmarks/accuracy.py FOLDER [PEERS_OUTPUT...] [--model FILE | --results FOLDER]
 
 A clip's genre is the letters that start its name, as in blues_00000.
 """
@@ -10,9 +10,8 @@ import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
-from played_songs import print_levels_and_confidence
+from played_songs import add_source_options, print_levels_and_confidence, source_of
 
-from musicality import Tracker
 from musicality.datasets import open_dataset
 from musicality.evaluation import evaluate
 from musicality.formats import write_beats
@@ -47,10 +46,10 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("peers", type=Path, nargs="*")
-    parser.add_argument("--model", type=Path)
+    add_source_options(parser)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as ours:
-        tracker, pairs = Tracker(options.model), []
+        tracker, pairs = source_of(options), []
         for track in open_dataset(options.folder).tracks:
             pairs.append((track.read(), tracker(track.audio)))
             write_beats(pairs[-1][1], Path(ours, f"{track.id}.beats"))

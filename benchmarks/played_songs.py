@@ -1,13 +1,16 @@
-"""Scores on whole songs in played time, from saved activations and people's annotations.
+"""Scores on whole songs in played time, against people's annotations.
 
-    python benchmarks/played_songs.py FOLDER [--model FILE]
+    python benchmarks/played_songs.py FOLDER [--model FILE | --results FOLDER]
 
-FOLDER holds NAME.npz and NAME.beats for each song, and may hold NAME.sections.
+FOLDER holds NAME.beats for each song, and may hold NAME.sections. Without --results, it also
+holds the activations, as NAME.npz.
 """
 
 import argparse
 import re
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -52,29 +55,55 @@ def print_levels_and_confidence(pairs: list[tuple[Rhythm, Rhythm]]) -> None:
     print(f"At confidence {CONFIDENT} or more: {len(scores)}, of which {unsound} are not sound")
 
 
-def print_sections(pairs: list[tuple[Rhythm, Rhythm]]) -> None:
+def plain_sections(truth: Rhythm) -> list[Section]:
     """A label counts up to its first character that is no letter, so verse_(solo) is a verse."""
-    rows = {"musicality": [], "one section, called a verse": []}
-    for truth, found in (pair for pair in pairs if pair[0].sections):
-        true = [replace(s, label=re.split("[^a-z]", s.label.lower())[0]) for s in truth.sections]
-        whole = [Section(true[0].start, true[-1].end, "verse")]
-        for row, sections in zip(rows.values(), (found.sections, whole), strict=True):
-            scores = score_sections(true, sections)
-            row.append([scores[name] or 0 for name in ("boundary_f_3s", "pairwise_f", "name_acc")])
-    for name, row in rows.items() if rows["musicality"] else ():
-        print(f"Boundary F at 3 s, pairwise F and names of {name}: {np.mean(row, axis=0).round(3)}")
+    return [replace(s, label=re.split("[^a-z]", s.label.lower())[0]) for s in truth.sections]
+
+
+def score_names(truth: Rhythm, sections: Sequence[Section]) -> np.ndarray:
+    """The shares of the annotated time that have a name, and that have the right one."""
+    shares, true = np.zeros(2), plain_sections(truth)
+    for own, other in product(true, sections):
+        overlap = max(0, min(own.end, other.end) - max(own.start, other.start))
+        shares += overlap * bool(other.name) * np.array([True, own.name == other.name])
+    return shares / sum(own.end - own.start for own in true)
+
+
+def print_sections(pairs: list[tuple[Rhythm, Rhythm]]) -> None:
+    pairs = [pair for pair in pairs if pair[0].sections]
+    whole = [[Section(t.sections[0].start, t.sections[-1].end, "verse")] for t, _ in pairs]
+    rows = {"musicality": [found.sections for _, found in pairs], "one verse": whole}
+    for name, results in rows.items() if pairs else ():
+        both = [(truth, sections) for (truth, _), sections in zip(pairs, results, strict=True)]
+        scores = [score_sections(plain_sections(truth), sections) for truth, sections in both]
+        means = [np.mean([s[key] or 0 for s in scores]) for key in ("boundary_f_3s", "pairwise_f")]
+        named, right = np.mean([score_names(*pair) for pair in both], axis=0)
+        print(f"{name}: boundary F at 3 s {means[0]:.3f}, pairwise F {means[1]:.3f}", end=", ")
+        print(f"{named:.1%} of the time named, {right / named:.1%} of that rightly")
+
+
+def add_source_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_mutually_exclusive_group()
+    group.add_argument("--model", type=Path)
+    group.add_argument("--results", type=Path, help="the held-out folder of recipe/fit_decoder.py")
+
+
+def source_of(options: argparse.Namespace) -> Callable[[Path], Rhythm]:
+    """The function that gives our result for a file of audio or activations."""
+    if options.results:
+        return lambda path: read_beats(options.results / path.parent.name / f"{path.stem}.json")
+    tracker = Tracker(options.model)
+    return lambda p: tracker.decode(Activations.load(p)) if p.suffix == ".npz" else tracker(p)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
-    parser.add_argument("--model", type=Path)
+    add_source_options(parser)
     options = parser.parse_args()
-    tracker = Tracker(options.model)
-    pairs = [
-        (read_beats(path.with_suffix(".beats")), tracker.decode(Activations.load(path)))
-        for path in sorted(options.folder.glob("*.npz"))
-    ]
+    track = source_of(options)
+    paths = sorted(options.folder.glob("*.beats"))
+    pairs = [(read_beats(path), track(path.with_suffix(".npz"))) for path in paths]
     scores = [score_track(*pair) for pair in pairs]
     for name in F_MEASURES:
         print(f"{name}: {np.mean([row[name] for row in scores]):.3f}")

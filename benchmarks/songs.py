@@ -1,6 +1,6 @@
 """Scores on whole songs, and how many need no correction, as the tables in docs/accuracy.md.
 
-    python benchmarks/songs.py FOLDER... [--model FILE] [--peers]
+    python benchmarks/songs.py FOLDER... [--model FILE | --results FOLDER] [--peers]
 
 A folder may have a `grids.tsv` whose `is_downbeat` column is 0 where the bars' phase is unknown.
 `--peers` adds librosa and Essentia, which must be installed.
@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 from accuracy import COLUMNS
 from correction import judge
-from played_songs import is_at_level, print_levels_and_confidence
+from played_songs import add_source_options, is_at_level, print_levels_and_confidence, source_of
 
-from musicality import Rhythm, Tracker
+from musicality import Rhythm
 from musicality.audio import SAMPLE_RATE, read_mono
 from musicality.datasets import open_dataset
 from musicality.evaluation.scores import score_track
@@ -61,7 +61,7 @@ def table_row(folder: Path, track: Callable[[Path], Rhythm], pairs: list) -> lis
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folders", type=Path, nargs="+")
-    parser.add_argument("--model", type=Path)
+    add_source_options(parser)
     parser.add_argument("--peers", action="store_true")
     options = parser.parse_args()
     peers = {"librosa": librosa_beats, "Essentia": essentia_beats} if options.peers else {}
@@ -69,7 +69,7 @@ def main() -> None:
     for folder in options.folders:
         songs = len(open_dataset(folder).tracks)
         print(f"\n| {songs} of {folder.name} | {' | '.join(heading)} |\n|{'---|' * 10}")
-        print(f"| musicality | {' | '.join(table_row(folder, Tracker(options.model), pairs))} |")
+        print(f"| musicality | {' | '.join(table_row(folder, source_of(options), pairs))} |")
         for name, track in peers.items():
             print(f"| {name} | {' | '.join(table_row(folder, track, []))} |", flush=True)
     print_levels_and_confidence(pairs)

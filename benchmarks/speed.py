@@ -25,7 +25,7 @@ from musicality.audio import read_mono, write_audio
 from musicality.demo import groove
 from musicality.model_file import Model
 from musicality.network.beat_network import BeatNetwork
-from musicality.postprocess import decoder
+from musicality.postprocess import sections
 
 RATE = 44_100
 SONG_SECONDS = 240
@@ -149,7 +149,7 @@ def measure_shares(song: Path) -> None:
         timed("the frame network", Model, "forward"),
         timed("our decoder", musicality.Tracker, "decode"),
         timed("of which the beat-level network", BeatNetwork, "__call__"),
-        timed("and the form", decoder, "find_form"),
+        timed("and the form", sections, "find_form"),
     ):
         total = sum(cpu_seconds(lambda: tracker(song)) for _ in range(3))
     shares = "; ".join(f"{name} {seconds / total:.1%}" for name, seconds in spent.items())

@@ -6,6 +6,7 @@ ANNOTATIONS is a copy of CPJKU/beat_this_annotations. It also holds the Harmonix
 files, in harmonix_sections/segments. GTZAN and the Beatles are never read: they score the tracker.
 """
 
+import json
 import re
 import sys
 from pathlib import Path
@@ -140,12 +141,15 @@ def main(folder: Path) -> None:
         songs += [Song(path, min(1, MOST_SONGS / len(paths))) for path in paths]
     songs = [song for song in songs if len(song.beats) >= 24]
     played, sequenced = ([s for s in songs if s.is_sequenced == kind] for kind in (False, True))
-    priors.store(
-        played={"tempi": tapped_tempi(played), **bar_rates(played)},
-        sequenced={"tempi": tapped_tempi(sequenced), **bar_rates(sequenced)},
+    entries = {
+        "tempi": tapped_tempi(played),
+        "played": bar_rates(played),
+        "sequenced": bar_rates(sequenced),
         **playing(played),
         **form(folder / "harmonix_sections" / "segments"),
-    )
+    }
+    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in entries.items())
+    priors.PATH.write_text("{\n" + ",\n".join(lines) + "\n}\n")
     print(f"Fitted to {len(played)} played and {len(sequenced)} sequenced pieces")
 
 

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from musicality.live.follower import LiveBeat
     from musicality.live.tracker import LiveTracker
     from musicality.network.activations import Activations
-    from musicality.rhythm import Hints, Rhythm, Section
+    from musicality.rhythm import Hints, Piece, Rhythm, Section
     from musicality.tracker import Tracker, track
 
 __version__ = "0.2.0"
@@ -33,6 +33,7 @@ __all__ = [
     "MusicalityError",
     "MusicalityWarning",
     "NotAudioError",
+    "Piece",
     "ProtectedFileError",
     "Rhythm",
     "Section",
@@ -52,6 +53,7 @@ _HOMES = {
     "MusicalityError": "errors",
     "MusicalityWarning": "errors",
     "NotAudioError": "errors",
+    "Piece": "rhythm",
     "ProtectedFileError": "errors",
     "Rhythm": "rhythm",
     "Section": "rhythm",

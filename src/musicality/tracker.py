@@ -16,8 +16,9 @@ from musicality.errors import CancelledError, InvalidValueError
 from musicality.files import StrPath
 from musicality.model_file import Model
 from musicality.network.activations import Activations
+from musicality.postprocess.constraints import Limits
 from musicality.postprocess.decoder import decode
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Hints, Rhythm
 
 Progress = Callable[[float], object]

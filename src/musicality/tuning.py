@@ -33,9 +33,15 @@ from musicality.rhythm.record import as_bars_and_counts
 _UNTRUSTED = (*UNCHECKED, MODEL_LABELLED)
 
 
-_WITHOUT_TEMPO = ("beat_threshold", "tempo_prior_weight")
-"""These are for curves with no tempo output, and every model has one."""
-SEARCHED = tuple(name for name in DecoderSettings().to_dict() if name not in _WITHOUT_TEMPO)
+SEARCHED = (
+    *("presence_threshold", "beat_bonus", "change_weight", "deviation_weight"),
+    *("sure_beat_weight", "grid_break_cost", "off_grid_cost", "part_cost", "grid_shift_cost"),
+    *("network_level_weight", "network_bar_weight", "sure_bar_weight", "irregular_bar_weight"),
+    *("meter_prior_weight", "played_phase_weight", "exact_phase_weight", "first_downbeat_bonus"),
+    *("restart_cost", "first_bar_weight", "network_count_weight", "entry_weight", "opening_bonus"),
+    *("section_bonus", "boundary_cost", "new_letter_cost"),
+)
+"""The weights that differ most between kinds of music. The recipe fits the others too."""
 
 _METRICS = ("beat_f", "cmlt", "amlt", "downbeat_f", "position_acc", "count_acc", "boundary_f")
 _PROBABILITIES = ("presence_threshold",)

@@ -12,8 +12,9 @@ from musicality.model_file import Model
 from musicality.network.activations import Activations
 from musicality.network.features import FPS, HOP
 from musicality.network.heads import POOLING, TEMPO_BPMS
+from musicality.postprocess.constraints import Limits
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm.counts import counts_fit_bars
 from musicality.rhythm.grids import Grid
 

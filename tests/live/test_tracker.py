@@ -16,8 +16,9 @@ from musicality.live.follower import Follower
 from musicality.live.pulse import Pulse
 from musicality.model_file import Model
 from musicality.network.heads import TEMPO_BPMS
+from musicality.postprocess.constraints import Limits
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm.grids import Grid
 
 

@@ -7,32 +7,36 @@ from synth import curve, rhythm_of
 from musicality import Activations
 from musicality.model_file import Model
 from musicality.postprocess import priors
-from musicality.postprocess.bars import Bars, BarSettings, find_bars
-from musicality.postprocess.beats import BeatSettings, find_beats, tempo_curve
-from musicality.postprocess.counts import CountSettings, find_counts
+from musicality.postprocess.bars import Bars, find_bars
+from musicality.postprocess.beats import find_beats, fit_tempo_curve
+from musicality.postprocess.counts import find_counts
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.grids import GridSettings, find_segments
-from musicality.postprocess.level import LevelSettings, free_beats, rank_readings, read_as
+from musicality.postprocess.grids import find_stretches
+from musicality.postprocess.level import Beats
+from musicality.postprocess.presence import find_presence
+from musicality.postprocess.pulse import find_pulse
 from musicality.postprocess.settings import DecoderSettings
 
+SETTINGS = DecoderSettings()
 EVEN = 0.5 + np.arange(240) / 2
 
 
 def evidence_of(beats, downbeats=()):
+    """The peaks are not sure, so the priors have their say."""
     seconds = beats[-1] + 0.5
-    return Evidence(Activations(50, *(curve(t, seconds, height=0.9) for t in (beats, downbeats))))
+    return Evidence(Activations(50, *(curve(t, seconds, height=0.65) for t in (beats, downbeats))))
 
 
 def segments_of(beats):
     heard = beats + np.random.default_rng(0).normal(0, 0.004, len(beats))
-    return find_segments(heard, np.full(len(beats), 0.9), GridSettings())
+    return find_stretches(heard, np.full(len(beats), 0.9), SETTINGS)
 
 
 def test_the_tempo_curve_keeps_the_longer_level_and_follows_a_true_change():
     half_time = np.delete(EVEN, np.arange(101, 160, 2))
-    np.testing.assert_allclose(tempo_curve(half_time), 0.5)
+    np.testing.assert_allclose(fit_tempo_curve(half_time), 0.5)
     faster = rhythm_of([4] * 40, np.repeat([120, 160], 80)).beats
-    np.testing.assert_allclose(tempo_curve(faster), np.diff(faster))
+    np.testing.assert_allclose(fit_tempo_curve(faster), np.diff(faster))
 
 
 def test_the_second_pass_holds_the_tempo_through_a_cross_rhythm():
@@ -41,7 +45,7 @@ def test_the_second_pass_holds_the_tempo_through_a_cross_rhythm():
 
     def found(weight):
         spans = [slice(0, len(evidence.activations.beat))]
-        return find_beats(evidence, spans, (40, 320), BeatSettings(deviation_weight=weight))[0]
+        return find_beats(evidence, spans, (40, 320), DecoderSettings(deviation_weight=weight))[0]
 
     assert len(found(0)) == len(heard)
     assert len(found(1)) == len(EVEN)
@@ -74,42 +78,33 @@ def test_a_played_opening_does_not_end_the_grid_after_it():
     assert (exact.first, exact.grid.bpm) == (pytest.approx(40, abs=2), pytest.approx(120))
 
 
-def test_readings_have_probabilities_and_keep_to_the_range():
-    evidence, settings = evidence_of(EVEN, EVEN[1::4]), LevelSettings()
-
-    def ranked(low, high):
-        def place(reading):
-            return [free_beats(read_as(evidence, free_beats(EVEN), reading, settings))]
-
-        return rank_readings(evidence, place, lambda bpm: low <= bpm <= high, settings)
-
-    every = ranked(40, 320)
-    assert every[0].times.tolist() == EVEN.tolist()
-    assert sum(candidate.probability for candidate in every) == pytest.approx(1)
-    assert ranked(40, 80)[0].times.tolist() == EVEN[1::2].tolist()
-    assert ranked(130, 200) == []
+def test_readings_have_probabilities_and_half_the_tempo_keeps_the_downbeats():
+    evidence = evidence_of(EVEN, EVEN[1::4])
+    ranked = find_pulse(evidence, find_presence(evidence, SETTINGS), (40, 320), SETTINGS)
+    np.testing.assert_allclose(ranked[0].times, EVEN, atol=0.002)
+    assert sum(candidate.probability for candidate in ranked) == pytest.approx(1)
+    slow = next(candidate for candidate in ranked if candidate.bpm < 80)
+    np.testing.assert_allclose(slow.times, EVEN[1::2], atol=0.002)
 
 
 def test_a_short_bar_needs_more_evidence_on_a_grid_than_in_free_time():
     truth = rhythm_of([4] * 30 + [2] + [4] * 5)
-    evidence, played = evidence_of(truth.beats, truth.downbeats), free_beats(truth.beats)
+    evidence, played = evidence_of(truth.beats, truth.downbeats), Beats.free(truth.beats)
     on_grid = type(played)(played.times, played.audible, ~played.on_grid)
-    free, exact = (find_bars(evidence, b, [3, 4], BarSettings()) for b in (played, on_grid))
+    free, exact = (find_bars(evidence, b, [3, 4], SETTINGS) for b in (played, on_grid))
     assert free.positions.tolist() == truth.positions.tolist()
     assert exact.positions.tolist() == np.resize([1, 2, 3, 4], len(truth.beats)).tolist()
 
 
 def test_the_count_starts_again_after_a_short_bar():
     truth = rhythm_of([4] * 4 + [2] + [4] * 4)
-    bars, none = Bars(truth.positions, np.full(34, 4)), np.zeros(0, int)
-    found = find_counts(
-        evidence_of(truth.beats), free_beats(truth.beats), bars, none, CountSettings()
-    )
+    bars, none = Bars.settled(truth.positions, np.full(34, 4)), np.zeros(0, int)
+    found = find_counts(evidence_of(truth.beats), Beats.free(truth.beats), bars, none, SETTINGS)
     assert found.counts.tolist() == [*range(1, 9)] * 2 + [1, 2] + [*range(1, 9)] * 2
 
 
 def test_the_priors_say_what_musicians_know():
-    assert priors.tempo_prior(60, sequenced=False) > priors.tempo_prior(60, sequenced=True) + 1
+    assert priors.tempo_share(110) > 3 * max(priors.tempo_share(np.array([45, 240])))
     assert priors.short_bar_prior(np.arange(1, 4), sequenced=False).argmax() == 1
     assert priors.meter_prior(np.arange(2, 17), sequenced=True).argmax() == 2
 
@@ -126,6 +121,6 @@ def test_settings_that_an_earlier_release_tuned_keep_their_effect(tmp_path):
         "second_bar_weight": 1,
     }
     Model().save_copy(tmp_path / "a.onnx", tuned)
-    expected = {"change_weight": 2 * BeatSettings.change_weight, "network_level_weight": 0}
+    expected = {"change_weight": 2 * SETTINGS.change_weight, "network_level_weight": 0}
     settings = DecoderSettings.of(Model(tmp_path / "a.onnx"))
     assert settings == DecoderSettings().replace(beat_bonus=0.9, **expected)

@@ -8,7 +8,8 @@ from synth import RATE, drums, hiss, place, rhythm_of, silence, tone
 
 from musicality import Hints, Section
 from musicality.demo import play
-from musicality.postprocess.sections import name_sections
+from musicality.postprocess.names import name_sections
+from musicality.postprocess.settings import DecoderSettings
 
 BAR_SECONDS = 2
 
@@ -104,12 +105,16 @@ def form_of(text, loudness=None):
     ],
 )
 def test_common_forms_get_their_names(text, names):
-    assert name_sections(form_of(text, {"B": 1})) == names.split()
+    form, true = form_of(text, {"B": 1}), names.split()
+    assert name_sections(form, DecoderSettings(name_threshold=0)) == true
+    sure = name_sections(form, DecoderSettings())
+    assert all(name in (right, None) for name, right in zip(sure, true, strict=True))
+    assert "verse" in sure
 
 
 @pytest.mark.parametrize("text", ["ABCDEFG", "AAAA", "ABAB" * 16], ids=["fugue", "loop", "mix"])
 def test_an_unclear_form_gets_no_names(text):
-    assert set(name_sections(form_of(text))) == {None}
+    assert set(name_sections(form_of(text), DecoderSettings())) == {None}
 
 
 def test_a_persons_label_decides_the_name(tracker, plain):
@@ -137,3 +142,36 @@ def test_parts_over_one_loop_of_chords_differ_by_their_sound_whatever_their_leng
     form = [("intro", 2), ("verse", 8), ("chorus", 9), ("verse", 8), ("chorus", 8)]
     names = [section.name for section in tracker(song(form)[0], RATE).sections]
     assert names == [kind for kind, _ in form]
+
+
+def chord_bars(roots, gain=1.0):
+    samples = drums([{"kick": [0, 8], "snare": [4, 12], "hat": range(0, 16, 2)}] * len(roots), 120)
+    for bar, root in enumerate(roots):
+        place(
+            samples,
+            [2 * bar],
+            0.8 * tone(110 * 2 ** ((root + np.array([0, 12, 16, 19])) / 12), 2, 3),
+        )
+    return gain * place(samples, [0], 0.15 * hiss(1.5, 0.5))
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_verse_that_repeats_its_chords_is_one_section(tracker, seed):
+    random = np.random.default_rng(seed)
+    verse, chorus = (np.append(0, random.permutation(roots)) for roots in ([5, 7, 2], [3, 8, 10]))
+    parts = [chord_bars(np.tile(verse, 4), 0.6), chord_bars(np.tile(chorus + 3, 2))] * 2
+    found = tracker(np.concatenate(parts), RATE)
+    assert [(s.label, s.bars) for s in found.sections] == [("A", 16), ("B", 8)] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("parts", "bars"), [(2, 320), (5, 600)])
+def test_a_long_piece_keeps_its_letters(tracker, parts, bars):
+    random = np.random.default_rng(parts)
+    rounds = -(-(bars + random.integers(40)) // (8 * parts))
+    clip = np.concatenate([chord_bars(roots) for roots in random.integers(12, size=(parts, 8))])
+    found = tracker(np.tile(clip, rounds), RATE)
+    assert len(found.pieces) == 1
+    labels = [section.label for section in found.sections]
+    assert labels == labels[:parts] * rounds
+    assert len(set(labels)) > parts / 2

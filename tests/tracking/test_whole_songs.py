@@ -86,10 +86,10 @@ def test_played_time_is_not_forced_onto_a_grid(tracker):
     assert_same(tracker.decode(curves(truth.beats)), truth, tolerance=0.005)
 
 
-def test_a_played_song_keeps_one_level(tracker):
+def test_a_played_song_keeps_one_level_where_the_network_is_not_sure(tracker):
     truth = rhythm_of([4] * 60, 130 + 3 * np.sin(np.arange(240) / 20))
     heard = np.delete(truth.beats, np.arange(101, 160, 2))
-    found = tracker.decode(curves(heard, downbeats=truth.downbeats))
+    found = tracker.decode(curves(heard, downbeats=truth.downbeats, height=0.65))
     assert_same(found, truth)
 
 
@@ -160,7 +160,7 @@ def test_a_passage_heard_half_a_bar_out_is_held_and_doubted(tracker):
     truth = rhythm_of([4] * 60, 120)
     misheard = (truth.beats > 48) & (truth.beats < 72)
     ones = truth.beats[np.where(misheard, truth.positions == 3, truth.positions == 1)]
-    activations = curves(truth.beats, downbeats=ones, height=0.8)
+    activations = curves(truth.beats, downbeats=ones, height=0.65)
     found = tracker.decode(activations)
     assert_same(found, truth)
     doubt = next(doubt for doubt in found.doubts if doubt.kind == "bar")

@@ -88,7 +88,8 @@ def doubtful_curves():
     # A stretch that is heard half a bar out, and a count that starts again, each ever more clearly.
     shift = (np.roll(played.bar, 50, 0) - played.bar) * (frames > 1000)
     out_by_half = [
-        replace(played, bar=played.bar + share * shift, chroma=None) for share in (0.7, 0.8, 0.9)
+        replace(played, bar=played.bar + share * shift, chroma=None)
+        for share in (0.55, 0.6, 0.7, 0.8, 0.9)
     ]
     restarts = [
         replace(plain, first_bar=0.5 + lead * (1 - 2 * ((bars + (bars > 10)) % 2)), chroma=None)

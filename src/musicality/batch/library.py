@@ -98,8 +98,8 @@ def track_library(
         )
     search = find_inputs(given)
     is_one_file = [each.path for each in search.inputs] == given[:1]
-    has_times = bool(hints.beats or hints.downbeats or hints.count_ones or hints.sections)
-    if len(search.inputs) > 1 and has_times:
+    times = hints.beats, hints.downbeats, hints.count_ones, hints.sections, hints.piece_bpms
+    if len(search.inputs) > 1 and any(times):
         raise InvalidValueError("a hint with a time belongs to one song, and there are several")
     formats = () if output is None else formats
     joined = [name for name in formats if name in COLLECTIONS and (original or not is_one_file)]
@@ -114,7 +114,7 @@ def track_library(
             setup=WorkerSetup(model_file, model_digest(model_file)),
             said=_said(hints, meters),
             folder=stack.enter_context(open_output(Path(path))),
-            is_about_one_song=is_one_file or has_times,
+            is_about_one_song=is_one_file or any(times),
             forget_hints=forget_hints,
             formats=files,
             tags=tags,

@@ -139,6 +139,8 @@ def describe_hints(hints: Hints | Mapping[str, Any]) -> str:
             words.append(f"{flag} ({len(value)})")
         elif name == "meters":
             words.append(f"{flag} {','.join(map(str, value))}")
+        elif name == "piece_bpms":
+            words += [f"--piece-bpm {time:g} {bpm:g}" for time, bpm in value]
         elif isinstance(value, list):
             words += [f"{flag.removesuffix('s')} {round(time, 3)}" for time in value]
         else:

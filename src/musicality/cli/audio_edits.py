@@ -16,6 +16,7 @@ from musicality.cli.options import (
     hint_options,
     model_option,
     overwrite_option,
+    piece_option,
     rhythm_of,
 )
 from musicality.errors import MusicalityError, warn
@@ -91,6 +92,7 @@ def straighten(
     help="Write the loops here.",
 )
 @click.option("--bars", type=click.IntRange(1), default=4, show_default=True, help="In each loop.")
+@piece_option
 @overwrite_option
 @beats_option
 @model_option

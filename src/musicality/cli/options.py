@@ -48,6 +48,9 @@ beats_option = click.option(
     metavar="FILE",
     help="Use these beats, such as corrected ones, and do not track the song.",
 )
+piece_option = click.option(
+    "--piece", type=click.IntRange(1), metavar="N", help="Only this song of an album or a mix."
+)
 model_option = click.option("--model", metavar="FILE", help="A model from `musicality train`.")
 
 
@@ -254,6 +257,12 @@ def _times(ctx: click.Context, param: click.Parameter, texts: tuple[str, ...]) -
     return times
 
 
+def _timed_tempi(
+    ctx: click.Context, param: click.Parameter, pairs: tuple[tuple[str, float], ...]
+) -> list[tuple[float, float]]:
+    return [(_times(ctx, param, (text,))[0], bpm) for text, bpm in pairs]
+
+
 def _sections(ctx: click.Context, param: click.Parameter, path: Path | None) -> tuple[Section, ...]:
     sections = read_sections(path) if path else ()
     if path and not sections:
@@ -274,6 +283,16 @@ _OPTIONS = (
     click.option("--meter", type=int, metavar="N", help="Every bar has N beats."),
     meters_option,
     click.option("--steady", is_flag=True, help="One tempo throughout: give an even grid."),
+    click.option("--loop", is_flag=True, help="The file is a loop: whole bars, from a 1."),
+    click.option(
+        "--piece-bpm",
+        "piece_bpms",
+        type=(str, float),
+        multiple=True,
+        callback=_timed_tempi,
+        metavar="TIME BPM",
+        help="In an album or a mix, the tempo of the song at this time. May be repeated.",
+    ),
     click.option("--beat", "beats", **_TIMES, help="A beat falls here. May be repeated."),
     click.option(
         "--downbeat",
@@ -331,6 +350,7 @@ def rhythm_of(
     model: str | None,
     hints: Hints,
     meters: tuple[int, ...] | None,
+    piece: int | None = None,
 ) -> Rhythm:
     from musicality import read_beats
     from musicality.audio import length_of
@@ -347,4 +367,6 @@ def rhythm_of(
     if len(rhythm.beats) < 2:
         advice = "has no beats within the song" if beats_file else "no beat was found"
         raise MusicalityError(f"{beats_file or song}: {advice}")
-    return rhythm
+    if piece and piece > len(pieces := rhythm.split()):
+        raise MusicalityError(f"{beats_file or song}: has no piece {piece}, only {len(pieces)}")
+    return pieces[piece - 1] if piece else rhythm

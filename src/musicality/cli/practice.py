@@ -13,6 +13,7 @@ from musicality.cli.options import (
     hint_options,
     model_option,
     overwrite_option,
+    piece_option,
     rhythm_of,
 )
 from musicality.errors import MusicalityError
@@ -71,6 +72,7 @@ def _speed(ctx: click.Context, param: click.Parameter, text: str) -> float:
     metavar="N",
     help="Play it N times.",
 )
+@piece_option
 @overwrite_option
 @beats_option
 @model_option
@@ -91,7 +93,8 @@ def practice(
     if section and eights:
         raise click.UsageError("give --section or --eights, not both")
     beats_file = options.pop("beats_file")
-    tracking = [options.pop(name) for name in ("model", "hints", "meters")]
+    tracking = [options.pop(name) for name in ("model", "hints", "meters", "piece")]
+    piece = tracking[-1]
     drill = drills.Drill(**options)
 
     def write(song: Path, output: Path) -> None:
@@ -102,7 +105,8 @@ def practice(
             advice = advice if beats_file else "give --count-one"
             raise MusicalityError(f"{beats_file or song}: has no counts; {advice}")
         try:
-            part = drills.section_beats(rhythm, section) if section else None
+            part = slice(None) if piece else None
+            part = drills.section_beats(rhythm, section) if section else part
             part = drills.eights_beats(rhythm, eights) if eights else part
         except MusicalityError as error:
             raise MusicalityError(f"{song}: {error}") from error

@@ -206,6 +206,9 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             uses_audio=True,
             takes=_VIDEO_OPTIONS,
         ),
+        "cue": Format(
+            ".cue", lambda: timelines.cue_sheet.write, uses_audio=True, holds_audio_path=True
+        ),
         "osu": Format(".osu", lambda: timelines.games.write_osu, takes=("max_error",)),
         "stepmania": Format(".sm", lambda: timelines.games.write_stepmania, takes=("max_error",)),
         "click-wav": _click_track(".click.wav", lambda: media.clicks.wav),

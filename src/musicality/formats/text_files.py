@@ -52,14 +52,15 @@ def read_json(path: Path) -> Any:
         raise UnreadableError(f"line {error.lineno}: not valid JSON: {error.msg}") from error
 
 
-def doubts_and_sections(document: dict[str, Any]) -> dict[str, Any]:
-    """The `doubts` and `sections` of an object from `read_json`, as arguments of `Rhythm`."""
-    given = {key: _with_whole_numbers(document.get(key)) for key in ("doubts", "sections")}
+def read_stretches(document: dict[str, Any]) -> dict[str, Any]:
+    """The `doubts`, `sections` and `pieces` of what `read_json` gave, as `Rhythm` takes them."""
+    keys = ("doubts", "sections", "pieces")
+    given = {key: _with_whole_numbers(document.get(key)) for key in keys}
     try:
         rhythm = Rhythm.from_dict({"beats": [], **given})
     except InvalidValueError as error:
-        raise UnreadableError(f'in "doubts" or "sections": {error}') from error
-    return {"doubts": rhythm.doubts, "sections": rhythm.sections}
+        raise UnreadableError(f'in "doubts", "sections" or "pieces": {error}') from error
+    return {key: getattr(rhythm, key) for key in keys}
 
 
 def _with_whole_numbers(value: Any, key: str = "") -> Any:

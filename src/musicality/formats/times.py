@@ -9,7 +9,7 @@ import numpy as np
 from musicality.arrays import Floats
 from musicality.errors import Place, UnreadableError, UnwritableError, quoted, warn
 from musicality.formats.text_files import MAX_BEATS
-from musicality.rhythm import Doubt, Rhythm, Section
+from musicality.rhythm import Doubt, Piece, Rhythm, Section
 from musicality.rhythm.record import with_beats
 
 MAX_SECONDS = 1_000_000
@@ -66,6 +66,7 @@ def shifted(rhythm: Rhythm, offset: float | None) -> Rhythm:
         beats=rhythm.beats + offset,
         doubts=_moved(rhythm.doubts, offset),
         sections=_moved(rhythm.sections, offset),
+        pieces=_moved(rhythm.pieces, offset),
     )
     return with_beats(moved, moved.beats >= 0)
 
@@ -74,7 +75,9 @@ def delayed(rhythm: Rhythm, delay: float) -> Rhythm:
     return shifted(rhythm, delay or None)
 
 
-def _moved(stretches: Sequence[Doubt | Section], offset: float) -> list[Doubt | Section]:
+def _moved(
+    stretches: Sequence[Doubt | Section | Piece], offset: float
+) -> list[Doubt | Section | Piece]:
     return [
         replace(each, start=max(0.0, each.start + offset), end=each.end + offset)
         for each in stretches

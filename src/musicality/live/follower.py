@@ -10,9 +10,11 @@ from musicality.live.history import History
 from musicality.live.numbering import Numbering
 from musicality.live.pulse import Pulse
 from musicality.model_file import Model
-from musicality.postprocess.evidence import SAME_TEMPO, Evidence
+from musicality.postprocess.constants import SAME_TEMPO
+from musicality.postprocess.constraints import Limits
+from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.level import Beats
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Rhythm
 from musicality.rhythm.grids import Grid
 from musicality.rhythm.tempo import BPM_LIMITS, LONGEST_BEAT, fit_tempo

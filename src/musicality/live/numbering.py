@@ -26,10 +26,11 @@ class Numbering:
         """Number these beats, of which the last is at `time`, afresh."""
         if len(beats.times) < 2:
             return self
-        bars = find_bars(evidence, beats, meters, settings.bars)
+        # A few seconds of peaks are too few to be sure of.
+        bars = find_bars(evidence, beats, meters, settings.replace(sure_bar_weight=0))
         if not bars.positions.any():
             return self
-        counts = find_counts(evidence, beats, bars, bars.meters[:0], settings.counts).counts
+        counts = find_counts(evidence, beats, bars, bars.meters[:0], settings).counts
         return Numbering(self.time, int(counts[-1]), int(bars.meters[-1]))
 
     @property

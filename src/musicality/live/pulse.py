@@ -9,9 +9,11 @@ from musicality.arrays import Floats
 from musicality.network.features import FPS
 from musicality.network.heads import POOLING
 from musicality.postprocess.beats import find_beats
-from musicality.postprocess.evidence import SAME_TEMPO, Evidence, tempo_scores
-from musicality.postprocess.grids import ON_GRID_SECONDS, explain_beats, find_segments
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.constants import SAME_TEMPO
+from musicality.postprocess.constraints import Limits
+from musicality.postprocess.evidence import Evidence, tempo_scores
+from musicality.postprocess.grids import ON_GRID_SECONDS, explain_beats, find_stretches
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm.grids import Grid, fit_grid
 
 _DECODED_STEPS, _TEMPO_STEPS = 100, 16  # 16 s and 2.5 s.
@@ -37,6 +39,13 @@ class Pulse:
 
     def __init__(self, limits: Limits, settings: DecoderSettings) -> None:
         self.limits, self._settings = limits, settings
+        # A clock must predict, so its one pass is as stiff as two, and follows no rubato.
+        self._steady = settings.replace(
+            deviation_weight=0,
+            change_weight=2 * settings.change_weight,
+            sure_beat_weight=0,
+            rubato_weight=0,
+        )
         self._level = self._level_seconds = 0.0
         """The song's tempo, and for how much longer it has had that tempo than not."""
         self.forget_beats()
@@ -65,8 +74,7 @@ class Pulse:
         steered = Evidence(replace(evidence.activations, beat=curve))
         span = slice(max(0, len(curve) - _DECODED_STEPS * POOLING), len(curve))
         bpms = self._tempo_range(evidence, tapped)
-        settings = replace(self._settings.beats, deviation_weight=0)  # One pass is enough.
-        if len(beats := find_beats(steered, [span], bpms, settings)[0]) < 2:
+        if len(beats := find_beats(steered, [span], bpms, self._steady)[0]) < 2:
             return 0.0
         kept = self.beats < start + min(span.start / FPS, beats[0] - 30 / bpms[0])
         self.beats = np.append(self.beats[kept], start + beats)[-_KEPT_BEATS:]
@@ -96,11 +104,13 @@ class Pulse:
         beats, strengths = self.beats, self._strengths
         if not self.click:
             searched = slice(-3 * _CLICK_BEATS, None)
-            last = find_segments(beats[searched], strengths[searched], self._settings.grids)[-1]
+            last = find_stretches(beats[searched], strengths[searched], self._settings)[-1]
             if last.stop - last.first >= _CLICK_BEATS:
                 self.click, self._click_start = last.grid, beats[searched][last.first]
         since = beats >= self._click_start
-        self.click = self.click and refit_click(self.click, beats[since], strengths[since])
+        self.click = self.click and refit_click(
+            self.click, beats[since], strengths[since], self._settings
+        )
 
     def strays_from(self, grid: Grid | None) -> bool:
         """Whether the clock has the tempo that this song has held, and the last beats do not."""
@@ -134,7 +144,9 @@ class Pulse:
         return max(low, bpm / _TEMPO_RANGE), min(high, bpm * _TEMPO_RANGE)
 
 
-def refit_click(click: Grid, beats: Floats, strengths: Floats) -> Grid | None:
+def refit_click(
+    click: Grid, beats: Floats, strengths: Floats, settings: DecoderSettings
+) -> Grid | None:
     """The click, fitted to the beats since it began; or `None` if the music has left it.
 
     Off-beats count as on it, so that a syncopated passage does not move the clock.
@@ -147,5 +159,5 @@ def refit_click(click: Grid, beats: Floats, strengths: Floats) -> Grid | None:
     if on.sum() < _RECENT_BEATS or misses > _MOST_MISSES or np.median(np.diff(places)) != 1:
         return None
     places -= 0.5 * (strengths @ (is_off_beat - 0.5) > 0)
-    segment, odds = explain_beats(beats, strengths**2, np.where(on, places, np.nan))
+    segment, odds = explain_beats(beats, strengths**2, np.where(on, places, np.nan), settings)
     return segment.grid if odds + np.interp(np.ptp(beats), *_CLICK_CREDIT) > 0 else None

@@ -14,7 +14,7 @@ from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
 from musicality.live.history import STEP_SECONDS
 from musicality.model_file import Model
-from musicality.postprocess.settings import Limits
+from musicality.postprocess.constraints import Limits
 
 LEAD_SECONDS = 0.1
 MAX_LEAD_SECONDS = 2.0

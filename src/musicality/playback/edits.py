@@ -61,8 +61,16 @@ def _places(rhythm: Rhythm) -> Floats:
 def cut_loops(sound: Sound, rhythm: Rhythm, bars: int) -> Iterator[tuple[int, Iterator[Block]]]:
     """The number of each loop's first bar, and its samples. One ends where the next starts.
 
-    A pause or a bar of another length is passed over, and the next loop starts after it.
+    A pause or a bar of another length is passed over, and the next loop starts after it. No
+    loop spans two pieces, and each piece has its own meter.
     """
+    before = 0
+    for piece in rhythm.split():
+        yield from ((before + bar, loop) for bar, loop in _cut_piece(sound, piece, bars))
+        before += len(piece.downbeats)
+
+
+def _cut_piece(sound: Sound, rhythm: Rhythm, bars: int) -> Iterator[tuple[int, Iterator[Block]]]:
     ones, ends = np.flatnonzero(rhythm.positions == 1), beat_ends(rhythm.beats)
     stops = np.append(ones, len(ends))[1:]
     paused = np.append(pauses(rhythm.beats), False)

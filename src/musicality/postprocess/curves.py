@@ -11,10 +11,11 @@ from musicality.errors import InvalidValueError
 from musicality.network.activations import Activations, check_probabilities
 from musicality.postprocess.bars import find_bars
 from musicality.postprocess.beats import find_beats
+from musicality.postprocess.constraints import Limits
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.level import free_beats
-from musicality.postprocess.presence import spans_with_beat
-from musicality.postprocess.settings import DecoderSettings, Limits
+from musicality.postprocess.level import Beats
+from musicality.postprocess.presence import find_presence
+from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Event, Rhythm
 
 
@@ -124,18 +125,13 @@ def readout(
     if positions is not None:
         curves = replace(curves, downbeat=None, last=None, positions=positions.T)
     # Another network's curves are followed as they are, in free time and at their own level.
-    settings = DecoderSettings().replace(
-        beat_threshold=beat_threshold,
-        deviation_weight=0,
-        played_phase_weight=0,
-        first_downbeat_bonus=0,
-    )
-    evidence = Evidence(curves)
-    spans = spans_with_beat(curves, settings.presence)
+    settings = DecoderSettings(deviation_weight=0, played_phase_weight=0, first_downbeat_bonus=0)
+    evidence = Evidence(curves, threshold=beat_threshold)
+    spans = find_presence(evidence, settings).with_beat
     Limits(min_bpm, max_bpm, (group_size,))
     events = []
-    for beats in filter(len, find_beats(evidence, spans, (min_bpm, max_bpm), settings.beats)):
-        bars = find_bars(evidence, free_beats(beats), [group_size], settings.bars)
+    for beats in filter(len, find_beats(evidence, spans, (min_bpm, max_bpm), settings)):
+        bars = find_bars(evidence, Beats.free(beats), [group_size], settings)
         events += Rhythm(beats, bars.positions).events()
     return events
 

@@ -1,29 +1,39 @@
-"""What the stages have found in one passage: beats that are counted through without a stop."""
+"""A passage: beats that are counted through without a stop, with their bars and counts."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from musicality.arrays import Ints
-from musicality.postprocess.bars import Bars
+from musicality.postprocess.bars import Bars, find_bars
+from musicality.postprocess.constants import BAR_BEATS, FLOOR, WINDOW_BEATS
+from musicality.postprocess.counts import Phrases, find_counts
+from musicality.postprocess.evidence import Evidence
+from musicality.postprocess.hints import list_count_ones, renumber
 from musicality.postprocess.level import Beats
+from musicality.postprocess.settings import DecoderSettings
+from musicality.rhythm import Hints
 from musicality.rhythm.bars import prevailing_meter
 from musicality.rhythm.pauses import relative_intervals
+from musicality.rhythm.tempo import nearest_beats
 
-SLIP = 0.14  # In the log of an interval, against its neighbours. Most rubato stays under it.
-_NEARBY_BEATS = 16
+SLIP = 0.14
+"""In the log of an interval, against its neighbours. Most rubato stays under it."""
 
 
 @dataclass(frozen=True)
 class Passage:
     beats: Beats
     bars: Bars
-    counts: Ints
-    section_starts: Ints
-    """The beats that open a section."""
-    letters: Ints
-    """For each section, the number of its letter."""
+    phrases: Phrases
+
+    def __getitem__(self, chosen: slice) -> "Passage":
+        bars, phrases = (
+            [row[chosen] for row in vars(x).values()] for x in (self.bars, self.phrases)
+        )
+        return Passage(self.beats[chosen], Bars(*bars), Phrases(*phrases))
 
     @cached_property
     def slips(self) -> Ints:
@@ -33,7 +43,7 @@ class Passage:
         changes = np.abs(np.diff(logs, prepend=logs[:1]))
         lurches = np.abs(np.log(relative_intervals(times))) > SLIP
         return np.flatnonzero(
-            lurches | (changes > np.where(on_grid[1:], 0.01, 2 * SLIP)) | np.diff(on_grid)
+            lurches | (changes > np.where(on_grid[1:], FLOOR / 2, 2 * SLIP)) | np.diff(on_grid)
         )
 
     @cached_property
@@ -42,4 +52,39 @@ class Passage:
         ones = np.flatnonzero(self.bars.positions == 1)
         is_odd = np.diff(ones) != prevailing_meter(self.bars.positions)
         odd = ones[:-1][is_odd & self.beats.audible[ones[1:] - 1]]
-        return np.split(odd, np.flatnonzero(np.diff(odd) > _NEARBY_BEATS) + 1) if len(odd) else []
+        return np.split(odd, np.flatnonzero(np.diff(odd) > WINDOW_BEATS) + 1) if len(odd) else []
+
+
+def number_passages(
+    evidence: Evidence,
+    runs: list[Beats],
+    hints: Hints,
+    meters: Sequence[int],
+    settings: DecoderSettings,
+) -> list[Passage]:
+    """Give each run of beats its bars and counts, obeying the hinted meter and 1s."""
+    every = np.concatenate([np.zeros(0), *(beats.times for beats in runs)])
+    meters, passages = [hints.meter] if hints.meter else meters, []
+    for beats in runs:
+        ones, downbeats = (
+            np.flatnonzero(np.isin(beats.times, every[nearest_beats(every, times)]))
+            for times in (list_count_ones(hints), [*list_count_ones(hints), *hints.downbeats])
+        )
+        # A loop is made of whole bars, all alike.
+        whole = [meter for meter in meters if not hints.loop or len(every) % meter == 0]
+        bars = find_bars(
+            evidence, beats, whole, settings, irregular=not (hints.meter or hints.loop)
+        )
+        if len(downbeats):
+            positions, lengths = bars.positions, bars.meters
+            if not positions.any() or hints.loop:
+                lengths = np.full_like(
+                    lengths, lengths[0] or (BAR_BEATS if BAR_BEATS in whole else whole[0])
+                )
+                positions = (np.arange(len(positions)) - downbeats[0]) % lengths + 1
+            bars = Bars.settled(renumber(positions - 1, lengths, downbeats) + 1, lengths)
+        phrases = Phrases(bars.positions, np.zeros(len(beats.times)))
+        if bars.positions.any() and len(beats.times) > 1:
+            phrases = find_counts(evidence, beats, bars, ones, settings)
+        passages.append(Passage(beats, bars, phrases))
+    return passages

@@ -1,7 +1,6 @@
-"""The numbers that were fitted to data, as log probabilities for the stages and for live tracking.
+"""What people's annotations say of music, as log probabilities for the stages.
 
-They are in `priors.json`. `recipe/fit_priors.py` writes those that come from people's annotations,
-and `recipe/fit_decoder.py` the weights of the two small models for level and confidence.
+`recipe/fit_priors.py` fits the numbers, and writes them to `priors.json`.
 """
 
 import json
@@ -10,34 +9,31 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.network.heads import TEMPO_BPMS
 
-_PATH = Path(__file__).with_suffix(".json")
+PATH = Path(__file__).with_suffix(".json")
 
 
 @cache
 def fitted() -> dict[str, Any]:
-    return json.loads(_PATH.read_text())
+    return json.loads(PATH.read_text())
 
 
-def store(**entries: object) -> None:
-    """Replace these entries in the file, for the scripts that fit them."""
-    fitted().update(entries)
-    lines = (f"{json.dumps(name)}: {json.dumps(value)}" for name, value in fitted().items())
-    _PATH.write_text("{\n" + ",\n".join(lines) + "\n}\n")
+def tempo_share(bpms: Floats | float) -> Floats:
+    """How often people tap within the class of the tempo output that is around each tempo."""
+    density = np.exp(fitted()["tempi"])
+    return np.interp(bpms, TEMPO_BPMS, density / density.sum())
 
 
-def tempo_prior(bpms: ArrayLike, sequenced: bool) -> Floats:
-    """How often people tap at each tempo, against the commonest."""
-    return np.interp(np.log(bpms), np.log(TEMPO_BPMS), _of(sequenced)["tempi"])
+def change_prior(changes: Floats, share: float = 1, rubato: float = 0) -> Floats:
+    """For the log of the ratio between a beat's interval and the last.
 
-
-def change_prior(changes: Floats) -> Floats:
-    """For the log of the ratio between a played beat's interval and the one before it."""
-    return _lomax(changes, *fitted()["interval_change"])
+    Its width is this `share` of that in people's annotations, plus `rubato`.
+    """
+    shape, scale = fitted()["interval_change"]
+    return _lomax(changes, shape, share * scale + rubato)
 
 
 def deviation_prior(deviations: Floats) -> Floats:
@@ -64,14 +60,14 @@ def section_length_prior(seconds: Floats) -> tuple[Floats, Bools]:
     """For a verse, chorus or bridge that lasts so long; and whether that is shorter than most."""
     mean, deviation = fitted()["section_length"]
     distance = (np.log(seconds) - mean) / deviation
-    return -3 * np.log1p(distance**2 / 6), distance < 0  # Student's t, with 5 degrees of freedom.
+    return _student(distance), distance < 0
 
 
 def section_name_prior(places: Floats, seconds: Floats) -> Floats:
     """(parts, names), for parts that are so long and whose middles are so far through the song."""
     by_place = np.log(fitted()["name_places"])
     mean, deviation = np.array(fitted()["name_lengths"]).T
-    by_length = -3 * np.log1p(((np.log(seconds)[:, None] - mean) / deviation) ** 2 / 6)
+    by_length = _student((np.log(seconds)[:, None] - mean) / deviation)
     return by_place.T[(places * by_place.shape[1]).astype(int)] + by_length - np.log(deviation)
 
 
@@ -83,6 +79,11 @@ def section_order_prior() -> tuple[Floats, Floats, Floats]:
 
 def _of(sequenced: bool) -> dict[str, Any]:
     return fitted()["sequenced" if sequenced else "played"]
+
+
+def _student(distances: Floats) -> Floats:
+    """Student's t, with 5 degrees of freedom, for distances in standard deviations."""
+    return -3 * np.log1p(distances**2 / 6)
 
 
 def _lomax(values: Floats, shape: float, scale: float) -> Floats:

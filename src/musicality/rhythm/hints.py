@@ -37,6 +37,10 @@ class Hints:
     """Beats in every bar."""
     steady: bool = False
     """One tempo from start to end: the beats are an even grid."""
+    loop: bool = False
+    """The file is a loop: it starts on a 1, and holds whole bars at one tempo."""
+    piece_bpms: Sequence[tuple[float, float]] = ()
+    """Pairs of a time in seconds and a tempo. Each is `bpm` for the piece that plays then."""
     beats: Sequence[float] = ()
     """Times in seconds. A beat falls at each, to within a tap's error."""
     downbeats: Sequence[float] = ()
@@ -61,15 +65,17 @@ class Hints:
             if not all(math.isfinite(time) and time >= 0 for time in times):
                 raise InvalidValueError(f"{name} must be times in seconds, 0 or more")
             object.__setattr__(self, name, times)
+        pairs = tuple(sorted((float(time), float(bpm)) for time, bpm in self.piece_bpms))
+        for time, bpm in pairs:
+            check_bpm("a piece's tempo", bpm)
+            if not 0 <= time < math.inf:
+                raise InvalidValueError("a piece's tempo needs a time in seconds, 0 or more")
+        object.__setattr__(self, "piece_bpms", pairs)
         object.__setattr__(self, "sections", in_order(self.sections))
 
     def to_dict(self) -> dict[str, Any]:
         """The hints that are set, as JSON holds them."""
-        return {
-            name: list(value) if isinstance(value, tuple) else value
-            for name, value in asdict(self).items()
-            if value
-        }
+        return {name: _as_lists(value) for name, value in asdict(self).items() if value}
 
     @classmethod
     def from_dict(cls, content: Mapping[str, Any]) -> "Hints":
@@ -82,3 +88,7 @@ class Hints:
             raise
         except (TypeError, ValueError, OverflowError) as error:
             raise InvalidValueError("hints must hold tempi, a meter and lists of times") from error
+
+
+def _as_lists(value: Any) -> Any:
+    return list(map(_as_lists, value)) if isinstance(value, tuple) else value

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, fields
 from functools import cached_property, partial
+from itertools import pairwise
 from typing import Any, TypedDict
 
 import numpy as np
@@ -16,6 +17,7 @@ from musicality.host import StrPath, services
 from musicality.rhythm.bars import BarClock, prevailing_meter
 from musicality.rhythm.counts import holds_counts, positions_from_counts
 from musicality.rhythm.hints import Hints
+from musicality.rhythm.pieces import Piece, check_order
 from musicality.rhythm.sections import Section, in_order
 from musicality.rhythm.segments import TEMPO_MAP_ERROR, Segment, tempo_map
 from musicality.rhythm.tempo import fit_tempo
@@ -53,8 +55,8 @@ class Doubt:
     def alternative(self) -> str:
         """The other reading, in a few words."""
         hints = self.hints
-        if hints.bpm:
-            return f"or {hints.bpm:.0f} BPM"
+        if bpm := hints.bpm or next((bpm for _, bpm in hints.piece_bpms), None):
+            return f"or {bpm:.0f} BPM"
         if hints.meter:
             return f"or bars of {hints.meter} throughout"
         if hints.downbeats:
@@ -64,7 +66,7 @@ class Doubt:
 
 @dataclass(frozen=True, init=False, eq=False)
 class Rhythm:
-    """The beats, bars, counts and sections of one piece. It cannot be changed; see `replace`.
+    """The beats, bars, counts and sections of a recording. It cannot be changed; see `replace`.
 
     `track` returns one, and so does `read_beats` for an annotation.
 
@@ -88,7 +90,9 @@ class Rhythm:
     doubts: tuple[Doubt, ...]
     """The stretches to check, the worst first."""
     sections: tuple[Section, ...]
-    """The song's parts, in order."""
+    """The song's parts, in order. Their letters start again from A in each piece."""
+    pieces: tuple[Piece, ...]
+    """The recording's songs, in order. An ordinary song is one piece. An annotation has none."""
 
     def __init__(
         self,
@@ -99,6 +103,7 @@ class Rhythm:
         *,
         doubts: Iterable[Doubt] = (),
         sections: Iterable[Section] = (),
+        pieces: Iterable[Piece] = (),
     ) -> None:
         times = np.array(beats, dtype=np.float64)
         if times.ndim != 1 or not np.isfinite(times).all() or (np.diff(times) <= 0).any():
@@ -111,6 +116,7 @@ class Rhythm:
         object.__setattr__(self, "confidence", None if confidence is None else float(confidence))
         object.__setattr__(self, "doubts", tuple(doubts))
         object.__setattr__(self, "sections", in_order(sections))
+        object.__setattr__(self, "pieces", check_order(pieces))
 
     @property
     def downbeats(self) -> Floats:
@@ -126,6 +132,25 @@ class Rhythm:
     def meter(self) -> int | None:
         """The prevailing number of beats in a bar, or `None` without bars."""
         return prevailing_meter(self.positions)
+
+    def split(self) -> list["Rhythm"]:
+        """A rhythm for each piece, with its own confidence, sections and doubts, at the same times.
+
+        Example:
+            >>> [song.tempo for song in track("album.flac").split()]
+        """
+        if len(self.pieces) < 2:
+            return [self]
+        edges = [-math.inf, *(piece.start for piece in self.pieces[1:]), math.inf]
+        return [
+            with_beats(self, (start <= self.beats) & (self.beats < end)).replace(
+                confidence=piece.confidence,
+                doubts=[d for d in self.doubts if start <= (d.start + d.end) / 2 < end],
+                sections=[s for s in self.sections if start <= (s.start + s.end) / 2 < end],
+                pieces=[piece],
+            )
+            for piece, (start, end) in zip(self.pieces, pairwise(edges), strict=True)
+        ]
 
     def events(self, group_size: int = 4) -> list[Event]:
         """An event list, labelled by bar position, or by count if `group_size` is 8."""
@@ -236,6 +261,7 @@ class Rhythm:
                 for doubt in self.doubts
             ],
             "sections": [asdict(section) for section in self.sections],
+            "pieces": [asdict(piece) for piece in self.pieces],
             "tempo_map": [dict(vars(segment)) for segment in self.tempo_map()],
         }
 
@@ -254,10 +280,8 @@ class Rhythm:
                     Doubt(d["start"], d["end"], d["kind"], Hints.from_dict(d["hints"]))
                     for d in content.get("doubts") or ()
                 ],
-                sections=[
-                    Section(**{f.name: entry[f.name] for f in fields(Section) if f.name in entry})
-                    for entry in content.get("sections") or ()
-                ],
+                sections=_read_records(Section, content.get("sections")),
+                pieces=_read_records(Piece, content.get("pieces")),
             )
         except InvalidValueError:
             raise
@@ -272,6 +296,7 @@ class Rhythm:
             f"{len(self.beats)} beats{span}",
             self.tempo and f"{self.tempo:.2f} BPM",
             self.meter and f"bars of {self.meter}",
+            len(self.pieces) > 1 and f"{len(self.pieces)} pieces",
             self.sections and f"{len(self.sections)} sections",
             self.confidence is not None and f"confidence {self.confidence:.2f}",
             self.doubts and f"{len(self.doubts)} doubts",
@@ -295,6 +320,32 @@ def with_beats(rhythm: Rhythm, chosen: Bools | Ints | slice) -> Rhythm:
     return rhythm.replace(**{name: getattr(rhythm, name)[chosen] for name in columns})
 
 
+def join_pieces(parts: Sequence[Rhythm]) -> Rhythm:
+    """One rhythm from those of the pieces, each of which ends where the next starts, or before.
+
+    Its confidence is their mean, by length. The caller orders the doubts, so none are kept.
+    """
+    if not parts:
+        return Rhythm(confidence=0.0)
+    pieces, sections = [], []
+    starts = [*(part.pieces[0].start for part in parts[1:]), math.inf]
+    for part, end in zip(parts, starts, strict=True):
+        pieces.append(dataclasses.replace(part.pieces[0], end=min(part.pieces[0].end, end)))
+        sections += [
+            dataclasses.replace(s, end=min(s.end, end)) for s in part.sections if s.start < end
+        ]
+    lengths = np.array([piece.end - piece.start for piece in pieces])
+    confidence = lengths / lengths.sum() @ [piece.confidence or 0 for piece in pieces]
+    return Rhythm(
+        np.concatenate([part.beats for part in parts]),
+        np.concatenate([part.positions for part in parts]),
+        np.concatenate([part.counts for part in parts]),
+        min(confidence, 1),
+        sections=sections,
+        pieces=pieces,
+    )
+
+
 def as_bars_and_counts(rhythm: Rhythm) -> Rhythm:
     """Dance sets count 1-8 in the position column. That is two bars of 4, and their counts."""
     if rhythm.counts.any() or not holds_counts(rhythm.positions):
@@ -302,6 +353,12 @@ def as_bars_and_counts(rhythm: Rhythm) -> Rhythm:
     return rhythm.replace(
         positions=positions_from_counts(rhythm.positions), counts=rhythm.positions
     )
+
+
+def _read_records(kind: Any, entries: Iterable[Mapping[str, Any]] | None) -> list[Any]:
+    """Keys from a later release are passed over."""
+    names = [field.name for field in fields(kind)]
+    return [kind(**{n: entry[n] for n in names if n in entry}) for entry in entries or ()]
 
 
 def _labels(name: str, values: ArrayLike | None, length: int) -> Ints:

@@ -50,6 +50,6 @@ def with_next(times: Floats) -> Floats:
     return np.append(times, 2 * times[-1] - times[-2])
 
 
-def nearest_beats(beats: Floats, times: ArrayLike) -> Ints:
+def nearest_beats(beats: Floats | Ints, times: ArrayLike) -> Ints:
     """The index of the beat nearest each time; the earlier on a tie."""
     return np.searchsorted((beats[1:] + beats[:-1]) / 2, np.asarray(times))

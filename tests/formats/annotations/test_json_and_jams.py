@@ -31,6 +31,7 @@ def test_our_json_has_the_promised_keys(steady):
         "meter": 4,
         "doubts": [],
         "sections": [],
+        "pieces": [],
     }
 
 

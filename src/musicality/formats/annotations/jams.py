@@ -17,7 +17,7 @@ from musicality.formats.annotations.labels import (
 from musicality.formats.annotations.sections import from_regions
 from musicality.formats.options import ReadOptions, SongOptions
 from musicality.formats.song import as_text, describe_song
-from musicality.formats.text_files import doubts_and_sections, read_json
+from musicality.formats.text_files import read_json, read_stretches
 from musicality.formats.times import check_times, json_times, require_nonnegative
 from musicality.rhythm import Rhythm, Section
 
@@ -67,7 +67,7 @@ def write(rhythm: Rhythm, options: SongOptions) -> bytes:
     require_nonnegative(rhythm, "JAMS")
     song = describe_song(rhythm, options.audio, options.title, options.activations)
     duration = max([song.seconds, *(section.end for section in rhythm.sections)])
-    whole = Rhythm(doubts=rhythm.doubts, sections=rhythm.sections).to_dict()
+    whole = Rhythm(doubts=rhythm.doubts, sections=rhythm.sections, pieces=rhythm.pieces).to_dict()
     beats = zip(rhythm.beats.tolist(), rhythm.positions.tolist(), strict=True)
     annotations = [
         _annotation("beat", [_observation(time, value or None) for time, value in beats], duration)
@@ -77,6 +77,7 @@ def write(rhythm: Rhythm, options: SongOptions) -> bytes:
         "counts": rhythm.counts.tolist(),
         "confidence": rhythm.confidence,
         "doubts": whole["doubts"],
+        "pieces": whole["pieces"],
     }
     if rhythm.sections:
         segments = [
@@ -138,7 +139,8 @@ def _rhythm(annotation: dict[str, Any], meaning: str | None) -> Rhythm:
     return rhythm.replace(
         counts=whole_labels(json_labels(counts), place),
         confidence=confidence,
-        doubts=doubts_and_sections(ours)["doubts"],
+        doubts=read_stretches(ours)["doubts"],
+        pieces=read_stretches(ours)["pieces"],
     )
 
 
@@ -154,7 +156,7 @@ def _sections(annotations: list[Any], path: Path) -> list[Section]:
     regions = zip(starts.tolist(), (starts + lengths).tolist(), json_labels(values), strict=True)
     sections = from_regions(regions, path)
     # Ours have bars and loudness too, but another program may have edited the segments since.
-    ours = list(doubts_and_sections(_our_sandbox(annotation))["sections"])
+    ours = list(read_stretches(_our_sandbox(annotation))["sections"])
     return ours if list(map(_outline, ours)) == list(map(_outline, sections)) else sections
 
 

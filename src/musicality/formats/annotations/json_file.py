@@ -11,7 +11,7 @@ from musicality.errors import UnreadableError, quoted
 from musicality.formats.annotations import jams
 from musicality.formats.annotations.labels import count_up, json_labels, labelled, whole_labels
 from musicality.formats.options import ReadOptions, SongOptions
-from musicality.formats.text_files import doubts_and_sections, read_json
+from musicality.formats.text_files import read_json, read_stretches
 from musicality.formats.times import check_times, json_times
 from musicality.rhythm import Rhythm
 from musicality.rhythm.record import VERSION
@@ -35,7 +35,7 @@ def read(path: Path, options: ReadOptions) -> Rhythm:
     stored = whole_labels(counts, _place)
     kept = stored if stored.any() and options.column != "ignore" else rhythm.counts
     confidence = _confidence(document.get("confidence"))
-    return Rhythm(times, rhythm.positions, kept, confidence, **doubts_and_sections(document))
+    return Rhythm(times, rhythm.positions, kept, confidence, **read_stretches(document))
 
 
 def write(rhythm: Rhythm, options: SongOptions) -> bytes:

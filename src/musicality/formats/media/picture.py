@@ -15,7 +15,7 @@ from musicality.audio import decode_file, to_mono
 from musicality.formats.options import SongOptions
 from musicality.formats.song import SongDetails, as_text, describe_song
 from musicality.network import features
-from musicality.rhythm import Rhythm, Section
+from musicality.rhythm import Piece, Rhythm, Section
 from musicality.rhythm.pauses import beats_spanned
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ _ROW_SECONDS = 30
 _MOST_ROWS = 12
 _MOST_LABELS_IN_A_ROW = 130
 _MOST_COLUMNS_IN_A_ROW = 2000
+_MOST_DESCRIBED_PIECES = 8
 _BEAT_COLOUR, _ONE_COLOUR = "#0072b2", "#d55e00"
 _LOG_POWER_RANGE = 14
 
@@ -87,6 +88,7 @@ def draw(rhythm: Rhythm, options: SongOptions) -> "Figure":
             _time_axis(panel, limits)
     tempo_panel = figure.add_subplot(cells[-1])
     _draw_tempo(tempo_panel, rhythm)
+    _draw_pieces(tempo_panel, rhythm.pieces)
     _time_axis(tempo_panel, (0, rows * span))
     figure.suptitle(_heading(song, rhythm), y=1 - 0.15 * margin, fontsize=14, parse_math=False)
     figure.set_label(song.title)
@@ -95,6 +97,7 @@ def draw(rhythm: Rhythm, options: SongOptions) -> "Figure":
 
 def _heading(song: SongDetails, rhythm: Rhythm) -> str:
     tempo = f"{rhythm.tempo:.2f} BPM" if rhythm.tempo else "no tempo"
+    tempo = f"{len(rhythm.pieces)} pieces" if len(rhythm.pieces) > 1 else tempo
     return " \N{MIDDLE DOT} ".join(filter(None, [song.artist[:60], song.title[:100], tempo]))
 
 
@@ -223,6 +226,18 @@ def _draw_tempo(axes: "Axes", rhythm: Rhythm) -> None:
     low, high = axes.get_ylim()
     axes.set_ylim(min(low, tempo - 5), max(high, tempo + 5))
     axes.legend(loc="best", ncols=2, frameon=False, fontsize=9)
+
+
+def _draw_pieces(axes: "Axes", pieces: Sequence[Piece]) -> None:
+    """Shade each song of an album or a mix, and head it with its number, tempo and confidence."""
+    for number, piece in enumerate(pieces if len(pieces) > 1 else (), 1):
+        axes.axvspan(piece.start, piece.end, color=("0.85", "0.93")[number % 2], zorder=0)
+        text = f" {number}"
+        if len(pieces) <= _MOST_DESCRIBED_PIECES and piece.tempo and piece.confidence is not None:
+            text += f": {piece.tempo:.1f} BPM, {piece.confidence:.0%} sure"
+        axes.text(
+            piece.start, 1.02, text, size=9, va="bottom", transform=axes.get_xaxis_transform()
+        )
 
 
 def _time_axis(axes: "Axes", limits: tuple[float, float]) -> None:

@@ -1,0 +1,167 @@
+"""Where one song of an album or a mix gives way to the next.
+
+A song repeats itself, and no other. So a cut is likely where nothing before it resembles anything
+after it. A logistic model weighs that with silence and tempo. The likeliest cuts are made first,
+and each side is then judged again as if it were alone.
+"""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from musicality.arrays import Floats, Ints, dot_products
+from musicality.network.chroma import CHROMA_POOLING
+from musicality.network.heads import POOLING, TEMPO_BPMS
+from musicality.postprocess.constants import DYNAMIC_RANGE, FLOOR, SILENT_BELOW, TINY
+from musicality.postprocess.evidence import Evidence
+from musicality.postprocess.settings import DecoderSettings
+
+_BLOCK_STEPS = 16  # A block is 2.56 s, which is about a bar.
+_CONTEXT_BLOCKS = 48  # Two minutes on each side hold a verse and a chorus.
+_FEWEST_BLOCKS = 6  # A shorter piece is a jingle or a false ending.
+_NEAR_BLOCKS = 8
+_NEIGHBOURS = 2  # Blocks that are so near each other sound alike without being a repeat.
+_GAP_STEPS = 7  # A gap between two songs lasts at least a second.
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """The blocks of a recording that have a beat."""
+
+    cuts: Ints
+    """For each, the quietest step between it and the block before."""
+    quiet: Floats
+    """The loudness at that step."""
+    loudness: Floats
+    distances: Floats
+    """(harmony, timbre and tempo; blocks; lags): the log distance to each block that follows."""
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    """One piece's share of a recording. The times are in seconds, on the recording's clock."""
+
+    evidence: Evidence
+    offset: float
+    """Where the evidence starts. In a crossfade, it reaches a little past the cuts."""
+    start: float
+    end: float
+    """The cuts around it, which are infinite at the recording's ends."""
+    onset: float
+    """Where its sound starts, if a silence parts it from the piece before; or else infinite."""
+
+
+def split_recording(evidence: Evidence, cuts: list[tuple[int, bool]]) -> list[Excerpt]:
+    """Divide the evidence at the cuts from `find_cuts`."""
+    step, steps, excerpts = POOLING / evidence.fps, len(evidence.loudness), []
+    for (first, is_parted), (stop, ends_parted) in pairwise([(0, True), *cuts, (steps, True)]):
+        origin = first - (0 if is_parted else 2 * _BLOCK_STEPS)
+        own = evidence.excerpt(origin, stop + (0 if ends_parted else 2 * _BLOCK_STEPS))
+        start, end = first * step if first else -np.inf, stop * step if stop < steps else np.inf
+        onset = np.inf
+        if first and is_parted:
+            onset = start + step * np.argmax(own.loudness > np.median(own.loudness) - SILENT_BELOW)
+        excerpts.append(Excerpt(own, origin * step, start, end, float(onset)))
+    return excerpts
+
+
+def find_cuts(evidence: Evidence, settings: DecoderSettings) -> list[tuple[int, bool]]:
+    """Find the step at which each piece after the first starts, and whether that is in silence."""
+    blocks, cuts = describe_blocks(evidence), []
+    pending = [(0, len(blocks.cuts))]
+    # Most recordings are one song. But after one gap or crossfade, more of its kind are likely.
+    first_costs = np.full(2, settings.first_cut_cost)
+    while pending:
+        first, stop = pending.pop(0)
+        places, cues = describe_cuts(blocks, first, stop)
+        is_silent = (cues["cut_silence"] > SILENT_BELOW).astype(np.intp)
+        odds, made = settings.weigh(cues) - first_costs[is_silent], []
+        while odds.max(initial=0) > 0:
+            best = odds.argmax()
+            made.append(places[best])
+            cuts.append((int(blocks.cuts[places[best]]), bool(is_silent[best])))
+            first_costs[is_silent[best]] = 0
+            odds[np.abs(places - places[best]) < 2 * _CONTEXT_BLOCKS] = 0
+        pending += pairwise([first, *sorted(made), stop]) if made else []
+    return sorted(cuts)
+
+
+def describe_blocks(evidence: Evidence) -> Blocks:
+    """Compare each block that has a beat with those near it, in harmony, timbre and tempo."""
+    count = len(evidence.curve) // POOLING // _BLOCK_STEPS
+
+    def split(rows: Floats, per_step: int = 1) -> Floats:
+        size = _BLOCK_STEPS * per_step
+        return rows[: count * size].reshape(count, size, rows.shape[1])
+
+    tempi = split(evidence.tempo).mean(axis=1)
+    kept = np.flatnonzero(tempi[:, -1] < 0.5)
+    harmony = split(evidence.chroma, POOLING // CHROMA_POOLING).mean(axis=1, dtype=np.float32)
+    harmony /= np.linalg.norm(harmony, axis=1, keepdims=True) + TINY
+    timbre = split(evidence.spectrum).max(axis=1).astype(np.float32)
+    loudness = timbre.max(axis=1)
+    timbre = np.maximum(timbre - loudness[:, None], -DYNAMIC_RANGE)
+    timbre = (timbre - timbre.mean(axis=1, keepdims=True)) / np.sqrt(timbre.shape[1])
+    # Tempi go round a circle, once in an octave, so that a half-time chorus is no other song.
+    turns = 2 * np.pi * np.log2(TEMPO_BPMS)
+    tempo = dot_products(tempi[:, :-1], np.array([np.sin(turns), np.cos(turns)]))
+
+    middles = kept * _BLOCK_STEPS + _BLOCK_STEPS // 2
+    padded = np.pad(evidence.loudness, (_GAP_STEPS // 2, _GAP_STEPS), constant_values=np.inf)
+    quiet = sliding_window_view(padded, _GAP_STEPS).max(axis=1)
+    steps = [start + quiet[start:stop].argmin() for start, stop in pairwise([0, *middles])]
+    cuts = np.array(steps, np.intp)
+    distances = np.array([_measure_distances(rows[kept]) for rows in (harmony, timbre, tempo)])
+    return Blocks(cuts, quiet[cuts], loudness[kept], distances)
+
+
+def describe_cuts(blocks: Blocks, first: int, stop: int) -> tuple[Ints, dict[str, Floats]]:
+    """List the blocks from `first` to `stop` that could open a piece, with the cues of each.
+
+    cut_silence   how far the sound falls there, in log power
+    cut_room      whether both sides are long enough to be songs, where there is no silence
+    cut_harmony   how far apart the two most alike blocks are, one from each side
+    cut_repeats   how much worse the blocks near the cut match the other side than their own
+    cut_tempo     the same for the tempo
+    """
+    places = np.arange(first + _FEWEST_BLOCKS, stop - _FEWEST_BLOCKS + 1)
+    rows = np.array([_compare_sides(blocks, first, place, stop) for place in places.tolist()])
+    names = ("cut_silence", "cut_room", "cut_harmony", "cut_repeats", "cut_tempo")
+    cues = dict(zip(names, rows.reshape(len(places), len(names)).T, strict=True))
+    return places, cues | {"cut_cost": -np.ones(len(places))}
+
+
+def _measure_distances(rows: Floats) -> Floats:
+    """(rows, lags): the log of the squared distance from each row to the one so many later."""
+    distances = np.full((len(rows), 2 * _CONTEXT_BLOCKS), np.inf, np.float32)
+    for lag in range(_NEIGHBOURS + 1, min(distances.shape)):
+        distances[:-lag, lag] = np.square(rows[lag:] - rows[:-lag]).sum(axis=1)
+    return np.log1p(distances / FLOOR)
+
+
+def _compare_sides(blocks: Blocks, first: int, place: int, stop: int) -> list[float]:
+    """Work out the cues of one cut, in the order of `describe_cuts`."""
+    index = np.arange(max(first, place - _CONTEXT_BLOCKS), min(stop, place + _CONTEXT_BLOCKS))
+    cut, near = place - index[0], _NEAR_BLOCKS
+    nearby = index[max(0, cut - 1 - near) : cut + 1 + near, None]
+    harmony, timbre, tempo = blocks.distances[:, np.minimum(nearby, index), np.abs(nearby - index)]
+    before, after = nearby[:, 0] < place - 1, nearby[:, 0] > place
+
+    def lead_of_own_side(distances: Floats) -> float:
+        best = distances.min(axis=1)
+        ahead = distances[before, cut + 1 :].min(axis=1) - best[before]
+        return min(ahead.mean(), np.mean(distances[after, : cut - 1].min(axis=1) - best[after]))
+
+    left, right = index[: cut - 1, None], index[cut + 1 :]
+    fall = np.median(blocks.loudness[index]) - blocks.quiet[place]
+    silence = np.clip(fall, SILENT_BELOW / 2, DYNAMIC_RANGE)
+    room = np.log(min(1, 2 * min(place - first, stop - place) / _CONTEXT_BLOCKS))
+    return [
+        silence,
+        room * (1 - silence / DYNAMIC_RANGE),
+        blocks.distances[0, left, right - left].min(),
+        lead_of_own_side(harmony + timbre),
+        lead_of_own_side(tempo),
+    ]
