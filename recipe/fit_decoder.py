@@ -33,7 +33,7 @@ from musicality.model_file import DEFAULT_MODEL, Model
 from musicality.postprocess import level, pieces
 from musicality.postprocess.confidence import describe_result
 from musicality.postprocess.constraints import Limits
-from musicality.postprocess.decoder import decode, decode_piece
+from musicality.postprocess.decoder import decode, hear_piece, number_piece
 from musicality.postprocess.names import name_sections
 from musicality.postprocess.passage import Passage, number_passages
 from musicality.postprocess.presence import find_presence
@@ -88,6 +88,11 @@ def fit_logistic(cues: list[dict], is_true: np.ndarray, counts: np.ndarray) -> d
     return fit_positive(loss, list(cues[0]), 0.02)
 
 
+def find_passages(song: Song, settings: DecoderSettings) -> list[Passage]:
+    pulse = hear_piece(song.evidence, Hints(), Limits(), settings)
+    return number_piece(pulse, Limits(), settings)[0]
+
+
 def score_passages(truth: Rhythm, passages: list[Passage]) -> list[float]:
     """Beat F and downbeat F. Where the truth has no bars, beat F stands for both."""
     beats = np.hstack([[], *(p.beats.times[p.beats.audible] for p in passages)])
@@ -135,9 +140,6 @@ def search(weights: Weights, stage: str, songs: list[Song], score: Callable, abl
 
 
 def search_stages(weights: Weights, songs: list[Song], ablates: bool) -> None:
-    def find_passages(song: Song, settings: DecoderSettings) -> list[Passage]:
-        return decode_piece(song.evidence, Hints(), Limits(), settings).passages
-
     def score_beats(song: Song, settings: DecoderSettings) -> list[float]:
         return score_passages(song.truth, find_passages(song, settings))
 
@@ -267,16 +269,13 @@ def fit_confidence(weights: Weights, songs: list[Song]) -> None:
     """A logistic model of a sound result. Its bonus is then lowered until each set bears it out."""
     kept, cues, scores, rivals = [], [], [], []
     for song in songs:
-        decoded = decode_piece(
-            song.evidence, Hints(), Limits(), DecoderSettings(**weights[song.fold])
-        )
-        if decoded.passages:
+        settings = DecoderSettings(**weights[song.fold])
+        pulse = hear_piece(song.evidence, Hints(), Limits(), settings)
+        if passages := number_piece(pulse, Limits(), settings)[0]:
             kept.append(song)
-            cues.append(
-                describe_result(song.evidence, decoded.passages, decoded.candidates, Hints())
-            )
-            scores.append(score_passages(song.truth, decoded.passages))
-            rivals.append(max((each.probability for each in decoded.candidates[1:]), default=0))
+            cues.append(describe_result(song.evidence, passages, pulse.allowed, Hints()))
+            scores.append(score_passages(song.truth, passages))
+            rivals.append(max((each.probability for each in pulse.allowed[1:]), default=0))
     is_sound, sets = np.min(scores, axis=1) >= SOUND, np.array([song.set for song in kept])
 
     def fit(_: DecoderSettings, seen: np.ndarray) -> dict[str, float]:

@@ -12,7 +12,8 @@ from musicality.postprocess.beats import find_beats, fit_tempo_curve
 from musicality.postprocess.counts import find_counts
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.grids import find_stretches
-from musicality.postprocess.level import Beats
+from musicality.postprocess.level import AS_DETECTED, Beats, Candidate
+from musicality.postprocess.pieces import Excerpt, match_beats
 from musicality.postprocess.presence import find_presence
 from musicality.postprocess.pulse import find_pulse
 from musicality.postprocess.settings import DecoderSettings
@@ -76,6 +77,27 @@ def test_a_played_opening_does_not_end_the_grid_after_it():
     played, exact = segments_of(np.append(opening, opening[-1] + EVEN))
     assert played.grid is None
     assert (exact.first, exact.grid.bpm) == (pytest.approx(40, abs=2), pytest.approx(120))
+
+
+def test_a_ramp_after_a_click_does_not_free_the_beats_before_it():
+    bpms = np.interp(np.arange(208), [160, 192], [150, 144])
+    click, ramp = segments_of(rhythm_of([4] * 52, bpms).beats)
+    assert (click.grid.bpm, ramp.grid) == (pytest.approx(150), None)
+    assert 160 <= click.stop < 176
+
+
+@pytest.mark.parametrize(("shift", "chosen"), [(0, 1), (0.12, 0)], ids=["matched", "not matched"])
+@pytest.mark.parametrize("alone", [EVEN[::2], EVEN + 0.25], ids=["half tempo", "off-beat"])
+def test_a_song_in_a_mix_takes_the_reading_that_matches_its_neighbours(alone, shift, chosen):
+    evidence = evidence_of(EVEN)
+    excerpts = [Excerpt(evidence, n * (110 + shift), 0, 0, np.inf) for n in range(3)]
+
+    def candidate(times, probability):
+        return Candidate(AS_DETECTED, [Beats.free(times)], probability)
+
+    middle = [candidate(alone, 0.9), candidate(EVEN, 0.1)]
+    choices = [[candidate(EVEN, 1)], middle, [candidate(EVEN, 1)]]
+    assert match_beats(excerpts, choices)[1] is middle[chosen]
 
 
 def test_readings_have_probabilities_and_half_the_tempo_keeps_the_downbeats():

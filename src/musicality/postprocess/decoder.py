@@ -7,7 +7,7 @@ import numpy as np
 
 from musicality.network.activations import Activations
 from musicality.network.beat_network import BeatNetwork
-from musicality.postprocess.confidence import describe_result, estimate_confidence
+from musicality.postprocess.confidence import describe_result, estimate_confidence, is_phase_given
 from musicality.postprocess.constants import SAME_TEMPO, TINY
 from musicality.postprocess.constraints import Limits, complete_hints, constrain_pulse
 from musicality.postprocess.doubts import MOST_DOUBTS, Weighed, find_doubts
@@ -15,8 +15,8 @@ from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.hints import localise_hints
 from musicality.postprocess.level import Beats, Candidate
 from musicality.postprocess.passage import Passage, number_passages
-from musicality.postprocess.pieces import Excerpt, find_cuts, split_recording
-from musicality.postprocess.presence import find_presence
+from musicality.postprocess.pieces import Excerpt, find_cuts, match_beats, split_recording
+from musicality.postprocess.presence import Presence, find_presence
 from musicality.postprocess.pulse import find_pulse, join_parts
 from musicality.postprocess.sections import find_sections
 from musicality.postprocess.settings import DecoderSettings
@@ -27,13 +27,15 @@ from musicality.rhythm.tempo import BPM_LIMITS, nearest_beats
 
 
 @dataclass(frozen=True)
-class Decoded:
-    """One piece's numbered beats, on the clock of its own evidence."""
+class Pulse:
+    """One piece's readings, on the clock of its own evidence. In each list the best is first."""
 
-    passages: list[Passage]
-    candidates: list[Candidate]
-    """The readings that were open, the chosen one first."""
-    confidence: float
+    evidence: Evidence
+    hints: Hints
+    presence: Presence
+    heard: list[Candidate]
+    allowed: list[Candidate]
+    """Those that the hints and limits leave."""
 
 
 def decode(
@@ -53,58 +55,63 @@ def decode(
         beat_network: Judges levels, bars and phrases. Without it, the activations alone do.
     """
     evidence = Evidence(activations, beat_network, settings.beat_threshold)
-    hints = complete_hints(hints or Hints(), evidence.seconds)
+    hints, limits = complete_hints(hints or Hints(), evidence.seconds), limits or Limits()
     is_one_grid = hints.exact_bpm or hints.steady or hints.loop
-    cuts = [] if is_one_grid else find_cuts(evidence, settings)
-    parts: list[Rhythm] = []
-    doubts: list[Weighed] = []
-    excerpts, taken = split_recording(evidence, cuts), -np.inf
-    for excerpt in excerpts:
-        own, offset = excerpt.evidence, excerpt.offset
-        own_hints = localise_hints(hints, excerpt.start, excerpt.end, offset)
-        decoded = decode_piece(own, own_hints, limits or Limits(), settings)
-        passages = _trim_passages(decoded.passages, taken - offset, excerpt.end - offset)
+    excerpts = split_recording(evidence, [] if is_one_grid else find_cuts(evidence, settings))
+    pulses = [
+        hear_piece(e.evidence, localise_hints(hints, e.start, e.end, e.offset), limits, settings)
+        for e in excerpts
+    ]
+    # A user's beat outranks the neighbours'.
+    choices = [p.allowed[:1] if is_phase_given(p.hints) else p.allowed for p in pulses]
+    parts, doubts, taken = list[Rhythm](), list[Weighed](), -np.inf
+    for excerpt, pulse, best in zip(excerpts, pulses, match_beats(excerpts, choices), strict=True):
+        own, offset = pulse.evidence, excerpt.offset
+        allowed = sorted(pulse.allowed, key=lambda candidate: candidate is not best)
+        passages, confidence = number_piece(replace(pulse, allowed=allowed), limits, settings)
+        passages = _trim_passages(passages, taken - offset, excerpt.end - offset)
         taken = excerpt.end
         if passages:
-            sections = find_sections(own, passages, own_hints, settings)
-            parts.append(_assemble_piece(excerpt, passages, sections, decoded.confidence))
-            found = find_doubts(own, passages, decoded.candidates, own_hints, settings)
-            doubts += _place_doubts(found, offset, parts[-1] if cuts else None)
+            sections = find_sections(own, passages, pulse.hints, settings)
+            parts.append(_assemble_piece(excerpt, passages, sections, confidence))
+            found = find_doubts(own, passages, allowed, pulse.hints, settings)
+            doubts += _place_doubts(found, offset, parts[-1] if len(excerpts) > 1 else None)
             taken = (parts[-1].beats[-1] + parts[-1].pieces[0].end) / 2
     rhythm = join_pieces(parts)
     worst = [doubt for _, doubt in sorted(doubts, key=lambda pair: -pair[0])[:MOST_DOUBTS]]
     return rhythm.replace(doubts=worst, sections=_restore_hinted(rhythm.sections, hints.sections))
 
 
-def decode_piece(
+def hear_piece(
     evidence: Evidence, hints: Hints, limits: Limits, settings: DecoderSettings
-) -> Decoded:
-    """Find one piece's beats, bars and counts, and how far to trust them."""
+) -> Pulse:
+    """Find one piece's pulse, first as it is heard and then under the constraints."""
     presence = find_presence(evidence, settings)
     if hints.exact_bpm or hints.loop or (hints.bpm and not presence.with_beat):
         # Whoever gives a tempo has heard a beat.
         presence = replace(presence, with_beat=presence.with_sound or presence.with_beat)
-
-    def number(candidates: list[Candidate], hints: Hints, limits: Limits) -> Decoded:
-        runs = join_parts(evidence, presence, candidates[0].parts)
-        runs = [beats for beats in runs if beats.audible.any()]
-        if not (passages := number_passages(evidence, runs, hints, limits.meters, settings)):
-            return Decoded([], candidates, 0.0)
-        cues = describe_result(evidence, passages, candidates, hints)
-        return Decoded(passages, candidates, estimate_confidence(cues, settings))
-
     heard = find_pulse(evidence, presence, BPM_LIMITS, settings)
     allowed = constrain_pulse(evidence, presence, heard, hints, limits, settings)
-    decoded = number(allowed, hints, limits)
-    if (hints, limits) == (Hints(), Limits()) or not allowed[0].bpm * heard[0].bpm:
-        return decoded
+    return Pulse(evidence, hints, presence, heard, allowed)
+
+
+def number_piece(
+    pulse: Pulse, limits: Limits, settings: DecoderSettings
+) -> tuple[list[Passage], float]:
+    """Give the best allowed reading its bars and counts, and say how far to trust the result."""
+    evidence, hints, presence = pulse.evidence, pulse.hints, pulse.presence
+    runs = join_parts(evidence, presence, pulse.allowed[0].parts)
+    if not (passages := number_passages(evidence, runs, hints, limits.meters, settings)):
+        return [], 0.0
+    cues = describe_result(evidence, passages, pulse.allowed, hints)
+    confidence = estimate_confidence(cues, settings)
     # A constraint that keeps the pulse, at any level, can only add to what the music shows.
-    octaves = np.log2(allowed[0].bpm / heard[0].bpm)
-    if abs(octaves - round(octaves)) > SAME_TEMPO:
-        return decoded
-    free = constrain_pulse(evidence, presence, heard, Hints(), Limits(), settings)
-    floor = number(free, Hints(), Limits()).confidence
-    return replace(decoded, confidence=max(decoded.confidence, floor))
+    octaves = np.log2((pulse.allowed[0].bpm + TINY) / (pulse.heard[0].bpm + TINY))
+    if (hints, limits) != (Hints(), Limits()) and abs(octaves - round(octaves)) < SAME_TEMPO:
+        free = constrain_pulse(evidence, presence, pulse.heard, Hints(), Limits(), settings)
+        unhinted = replace(pulse, hints=Hints(), allowed=free)
+        confidence = max(confidence, number_piece(unhinted, Limits(), settings)[1])
+    return passages, confidence
 
 
 def _trim_passages(passages: list[Passage], start: float, end: float) -> list[Passage]:

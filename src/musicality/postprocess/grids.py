@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from musicality.arrays import Bools, Floats
+from musicality.arrays import Bools, Floats, running_mean
 from musicality.postprocess import priors
 from musicality.postprocess.constants import (
     BAR_BEATS,
@@ -144,31 +144,53 @@ def _grow_grids(
     scatter = (windows - origins[:, None] - slopes[:, None] * np.arange(size)).std(axis=1)
     scatter /= ON_GRID_SECONDS / 2
     faintness = 1 - sliding_window_view(weights, size)[starts].mean(axis=1)
-    explained, grown = np.zeros(len(beats), bool), []
+    explained, grown = np.zeros(len(beats), bool), {}
     for seed in np.argsort(scatter + faintness):
         span = slice(starts[seed], starts[seed] + size)
         if scatter[seed] < 1 and explained[span].mean() < 0.5:
             places = np.full(len(beats), np.nan)
             places[span] = np.arange(size)
-            for way in (1, -1, 1):
-                columns = (column[::way] for column in (beats, weights, objections, places))
-                _extend_grid(*columns, break_cost=settings.grid_break_cost)
-            on = np.flatnonzero(np.isfinite(places))
+            # A grid that may bend takes in a ramp beside it, so its straight part is kept as well.
+            for may_bend in (False, True):
+                for way in (1, -1, 1):
+                    columns = (column[::way] for column in (beats, weights, objections, places))
+                    _extend_grid(*columns, break_cost=settings.grid_break_cost, may_bend=may_bend)
+                on = np.flatnonzero(np.isfinite(places))
+                for kept in (on, on[_find_straight(beats[on], weights[on], places[on])]):
+                    if len(kept) >= _RUN_BEATS:
+                        own = places[kept[0] : kept[-1] + 1].copy()
+                        grown[int(kept[0]), len(own)] = weights[kept].sum(), own
             explained[on] = True
-            grown.append((weights[on].sum(), int(on[0]), places[on[0] : on[-1] + 1].copy()))
-    return [(first, places) for _, first, places in sorted(grown, key=lambda grid: -grid[0])]
+    ranked = sorted(grown.items(), key=lambda grid: -grid[1][0])
+    return [(first, places) for (first, _), (_, places) in ranked]
+
+
+def _find_straight(beats: Floats, weights: Floats, places: Floats) -> slice:
+    """Find a grid's beats but for those at its ends that are drifting away from it."""
+    line = fit_grid(places, beats, weights)
+    errors = running_mean((line.places(beats) - places) * line.period, _RUN_BEATS)
+    tight = np.flatnonzero(np.abs(errors) < _LEAST_DRIFT_SECONDS / 2)
+    return slice(tight.min(initial=len(beats)), tight.max(initial=-1) + 1)
 
 
 def _extend_grid(
-    beats: Floats, weights: Floats, objections: Floats, places: Floats, *, break_cost: float
+    beats: Floats,
+    weights: Floats,
+    objections: Floats,
+    places: Floats,
+    *,
+    break_cost: float,
+    may_bend: bool,
 ) -> None:
-    """Fill in `places` onwards, by the line through all its beats or through the recent ones."""
+    """Fill in `places` onwards, by the line through all its beats or, to bend, the recent ones."""
     while True:
         known = np.flatnonzero(np.isfinite(places))
         ahead = slice(known[-1] + 1 - _RUN_BEATS, known[-1] + _LOOK_AHEAD_BEATS)
         new = slice(known[-1] + 1, ahead.stop)
         best_gain, best = 0.0, None
-        for basis in (known, known[-_RECENT_BEATS:])[: 1 + (len(known) > _RECENT_BEATS)]:
+        for basis in (known, known[-_RECENT_BEATS:])[
+            : 1 + (may_bend and len(known) > _RECENT_BEATS)
+        ]:
             line = fit_grid(places[basis], beats[basis], weights[basis])
             found, on = (part[_RUN_BEATS:] for part in match_grid(line, beats[ahead]))
             votes = np.append(0, np.cumsum(np.where(on, weights[new], -objections[new])))

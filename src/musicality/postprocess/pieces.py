@@ -6,7 +6,7 @@ and each side is then judged again as if it were alone.
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -14,9 +14,19 @@ from numpy.lib.stride_tricks import sliding_window_view
 from musicality.arrays import Floats, Ints, dot_products
 from musicality.network.chroma import CHROMA_POOLING
 from musicality.network.heads import POOLING, TEMPO_BPMS
-from musicality.postprocess.constants import DYNAMIC_RANGE, FLOOR, SILENT_BELOW, TINY
+from musicality.postprocess.constants import (
+    BAR_BEATS,
+    DYNAMIC_RANGE,
+    FLOOR,
+    MOST,
+    SILENT_BELOW,
+    TAP_SECONDS,
+    TINY,
+)
 from musicality.postprocess.evidence import Evidence
+from musicality.postprocess.level import READINGS, Candidate
 from musicality.postprocess.settings import DecoderSettings
+from musicality.postprocess.viterbi import viterbi
 
 _BLOCK_STEPS = 16  # A block is 2.56 s, which is about a bar.
 _CONTEXT_BLOCKS = 48  # Two minutes on each side hold a verse and a chorus.
@@ -65,6 +75,28 @@ def split_recording(evidence: Evidence, cuts: list[tuple[int, bool]]) -> list[Ex
             onset = start + step * np.argmax(own.loudness > np.median(own.loudness) - SILENT_BELOW)
         excerpts.append(Excerpt(own, origin * step, start, end, float(onset)))
     return excerpts
+
+
+def match_beats(excerpts: list[Excerpt], choices: list[list[Candidate]]) -> list[Candidate]:
+    """Choose each piece's reading. In a crossfade, a DJ lays one song's beats on the other's.
+
+    So two readings that agree there gain more than any one song's doubt is worth.
+    """
+    scores = np.full((len(choices), len(READINGS)), -np.inf)
+    bonuses = np.zeros((len(choices), len(READINGS), len(READINGS)))
+    for number, own in enumerate(choices):
+        scores[number, : len(own)] = [np.log(each.probability + FLOOR) for each in own]
+    for number, (old, new) in enumerate(pairwise(excerpts), 1):
+        shared = new.offset, old.offset + old.evidence.seconds
+        before, after = (
+            [t[slice(*np.searchsorted(t, shared))] for t in (c.times + e.offset for c in own)]
+            for e, own in ((old, choices[number - 1]), (new, choices[number]))
+        )
+        for (row, one), (column, other) in product(enumerate(before), enumerate(after)):
+            hits = np.sum(np.abs(one[:, None] - other) < TAP_SECONDS)
+            is_matched = hits > MOST * max(len(one), len(other), BAR_BEATS)
+            bonuses[number, row, column] = -np.log(FLOOR) * is_matched
+    return [own[best] for own, best in zip(choices, viterbi(scores, bonuses)[0], strict=True)]
 
 
 def find_cuts(evidence: Evidence, settings: DecoderSettings) -> list[tuple[int, bool]]:

@@ -72,7 +72,7 @@ def join_parts(evidence: Evidence, presence: Presence, parts: list[Beats]) -> li
             is_held = (evidence.beat_sureness(between) > 0.5) & (evidence.beat(between) < FAINT)
             groups[-1].append(Beats.free(between[~is_held]))
         groups[-1].append(part)
-    return [Beats.join(group) for group in groups]
+    return [run for run in map(Beats.join, groups) if run.audible.any()]
 
 
 def _detect_stretches(
