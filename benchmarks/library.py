@@ -1,6 +1,6 @@
 """What a large library costs apart from tracking: a run with nothing to do, and the records.
 
-    python benchmarks/library.py FOLDER [--songs 20000] [--formats beats json rekordbox]
+    python benchmarks/library.py FOLDER [--songs 20000] [--formats beats json csv]
 
 The songs are tiny files, and a stand-in tracker gives each four minutes of beats. FOLDER is kept,
 so a second call only measures. To measure another release, put its source on PYTHONPATH.
@@ -65,7 +65,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", type=Path)
     parser.add_argument("--songs", type=int, default=20_000)
-    parser.add_argument("--formats", nargs="+", default=["beats", "json", "rekordbox"])
+    parser.add_argument("--formats", nargs="+", default=["beats", "json", "csv"])
     options = parser.parse_args()
     options.folder.mkdir(parents=True, exist_ok=True)
     os.chdir(options.folder)

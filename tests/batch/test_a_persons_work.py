@@ -8,6 +8,7 @@ import sys
 import time
 from pathlib import Path
 
+import av
 import mutagen
 import pytest
 from click.testing import CliRunner
@@ -230,7 +231,9 @@ def test_a_bpm_tag_goes_only_on_request_and_comes_back_as_it_was(songs, suffix, 
     assert markers(tag(song, GRID))[0][1] == (99 if has_grid else 120)
 
 
-@pytest.mark.parametrize("command", ["convert beats new.xml", "track music -o beats -f rekordbox"])
+@pytest.mark.parametrize(
+    "command", ["convert beats new.xml", "track music -o beats -f beats -f rekordbox"]
+)
 def test_a_run_lists_the_tracks_whose_tempo_or_phase_it_changes(songs, command):
     songs("half.wav", "late.wav", "right.wav")
     run("track music -o beats")
@@ -314,6 +317,17 @@ def test_sigterm_at_any_moment_of_tagging_a_wav_leaves_no_copy(songs):
     sound = packets(song := encode(Path("music/a.wav")))
     for _ in stopped_taggings(song, "SIGTERM", "read write fsync replace", step=3):
         assert packets(song) == sound and os.listdir("music") == ["a.wav"]
+
+
+def test_ffmpeg_calls_no_python_code_to_check_a_tagged_copy(songs, monkeypatch):
+    """A signal that lands in such a call ends the process on the spot, with its scratch files."""
+    opened, real = [], av.open
+    song = encode(Path("music/a.wav"))
+    monkeypatch.setattr(
+        av, "open", lambda file, *a, **k: opened.append(file) or real(file, *a, **k)
+    )
+    write_beats(in_four([0.5] * 15), "copy.wav", format="serato", audio=song)
+    assert {type(file) for file in opened} == {str}
 
 
 def test_a_checked_annotation_is_not_saved_over(songs):

@@ -162,7 +162,7 @@ def test_click_tracks_beside_the_songs_are_not_taken_for_songs(songs):
         assert (outcome.status, outcome.output) == (status, Path("music/a.click.wav"))
 
 
-def test_a_warning_belongs_to_its_file(songs):
+def test_a_warning_belongs_to_its_file_and_is_shown_once(songs, track):
     from musicality.audio import decode_file, write_audio
 
     write_audio("whole.mp3", decode_file(songs("a.wav") / "a.wav"))
@@ -170,6 +170,8 @@ def test_a_warning_belongs_to_its_file(songs):
     whole, cut = track_library("music", "out")
     assert (whole.warning, cut.status) == (None, "tracked")
     assert "cut short" in cut.warning
+    assert "Warning" not in track("music", "-o", "out", "--summary", "s.csv").stderr
+    assert "cut short" in Path("s.csv").read_text()
 
 
 def test_rekordbox_is_one_file_that_grows_with_the_library(songs):

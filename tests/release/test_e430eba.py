@@ -110,6 +110,12 @@ def test_a_library_knows_its_own_results_from_edited_ones(copy):
     assert now[: len(was)] == was
 
 
+@pytest.mark.parametrize("name", ["summary.csv", "summary.json"])
+def test_its_summary_is_no_obstacle(copy, name):
+    run(f"track dataset/tracks -o library --summary {name}")
+    assert "duration" in Path(name).read_text()
+
+
 def test_evaluate_gives_the_scores_and_keys_that_it_gave(copy):
     old, new = stored("evaluate.json"), json.loads(run("evaluate dataset library --json"))
     assert new["version"] == old["version"] and not lost_keys(old, new)

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -51,6 +51,11 @@ class Outcome:
     artist: str | None = None
     duration: float | None = None
     """In seconds."""
+    _told: str = field(default="", repr=False, compare=False)
+    """The start of `warning` that an earlier run has shown."""
+
+    def _new_warning(self) -> str:
+        return (self.warning or "").removeprefix(self._told).removeprefix("; ")
 
     def with_error(self, error: str) -> "Outcome":
         """The outcome once one of the song's formats has failed."""
@@ -66,6 +71,9 @@ class Outcome:
             kept = {name: getattr(self, name) for name in ("hints", "title", "artist", "duration")}
             return Outcome(self.input, self.output or output, "kept", warning=warning, **kept)
         return replace(self, output=self.output or output, warning=warning)
+
+
+_COLUMNS = [each.name for each in fields(Outcome) if each.repr]
 
 
 class Outcomes(list[Outcome]):
@@ -106,7 +114,8 @@ def outcome_of(input: Path, status: Status, findings: Mapping[str, Any]) -> Outc
     doubts = tuple(
         Doubt(d["start"], d["end"], d["kind"], Hints.from_dict(d["hints"])) for d in stored
     )
-    return Outcome(input, None, status, **{**findings, "doubts": doubts})
+    told = (status == "up-to-date" and findings.get("warning")) or ""
+    return Outcome(input, None, status, **{**findings, "doubts": doubts}, _told=told)
 
 
 def is_doubtful(outcome: Outcome) -> bool:
@@ -191,7 +200,7 @@ def _csv(outcomes: Sequence[Outcome]) -> str:
         }
         for outcome in outcomes
     ]
-    return csv_text([[field.name for field in fields(Outcome)], *(row.values() for row in rows)])
+    return csv_text([_COLUMNS, *(row.values() for row in rows)])
 
 
 def _json(outcomes: Sequence[Outcome], skipped: Mapping[Path, str]) -> str:
@@ -209,7 +218,7 @@ def _json(outcomes: Sequence[Outcome], skipped: Mapping[Path, str]) -> str:
 
 
 def _row(outcome: Outcome) -> dict[str, Any]:
-    return {field.name: _plain(getattr(outcome, field.name)) for field in fields(Outcome)}
+    return {name: _plain(getattr(outcome, name)) for name in _COLUMNS}
 
 
 def _plain(value: Any) -> Any:

@@ -34,7 +34,6 @@ from musicality.errors import (
     MusicalityError,
     warn,
 )
-from musicality.files import FILE_KEPT
 from musicality.formats import FORMATS, format_rhythm
 from musicality.formats.registry import BY_SUFFIX
 from musicality.rhythm import Hints
@@ -224,9 +223,8 @@ class _Display:
     def report(self, outcome: Outcome) -> None:
         if outcome.error:
             self.say(f"Error: {outcome.error}")
-        # An earlier run has said what is wrong with the audio, but not that a file is now kept.
-        if outcome.warning and (outcome.status != "up-to-date" or FILE_KEPT in outcome.warning):
-            self.say(f"Warning: {outcome.warning}")
+        if warning := outcome._new_warning():
+            self.say(f"Warning: {warning}")
 
     def say(self, line: str) -> None:
         if line in self._said:

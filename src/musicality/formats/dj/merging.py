@@ -160,7 +160,7 @@ def merge(
             "the copy has them added, in the playlist 'musicality'"
         )
     history.append_to(collection.root)
-    signature = b"<!-- musicality "
+    signature = b'<!-- musicality |<PRODUCT Name="musicality"'
     write_atomically(path, collection.to_bytes(), overwrite=options.overwrite, signature=signature)
     if takes_work:  # The DJ's next export will not have those grids.
         keep(path, original)

@@ -1,6 +1,7 @@
 """Finding the tags in each kind of audio file, and making a checked copy with new ones."""
 
 from contextlib import suppress
+from pathlib import Path
 from typing import BinaryIO, Literal, Protocol
 
 from musicality.audio.decoding import STRAY_BYTES
@@ -54,7 +55,10 @@ def read_tags(file: BinaryIO, suffix: str) -> Tags:
 
 
 def source_of(file: BinaryIO, suffix: str) -> Source:
-    return Source(getattr(file, "name", f"song{suffix}"), file, [range(size_of(file))])
+    """FFmpeg reads a real file itself: a signal in its call of Python would skip our cleanup."""
+    file.flush()
+    name = getattr(file, "name", None)
+    return Source(name or f"song{suffix}", file, [range(size_of(file))], name and Path(name))
 
 
 class _Mp3Tags(Id3):
