@@ -81,9 +81,8 @@ def fit_logistic(cues: list[dict], is_true: np.ndarray, counts: np.ndarray) -> d
 
     def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
         odds = rows @ weights
-        return -counts @ log_expit(np.where(is_true, odds, -odds)), counts * (
-            expit(odds) - is_true
-        ) @ rows
+        likelihood = counts @ log_expit(np.where(is_true, odds, -odds))
+        return -likelihood, counts * (expit(odds) - is_true) @ rows
 
     return fit_positive(loss, list(cues[0]), 0.02)
 
@@ -98,10 +97,9 @@ def score_passages(truth: Rhythm, passages: list[Passage]) -> list[float]:
     beats = np.hstack([[], *(p.beats.times[p.beats.audible] for p in passages)])
     ones = np.hstack([[], *(p.bars.positions[p.beats.audible] for p in passages)]) == 1
     beat_f = beat_f_measure(truth.beats, beats)
-    return [
-        beat_f,
-        beat_f_measure(truth.downbeats, beats[ones]) if len(truth.downbeats) else beat_f,
-    ]
+    if not len(truth.downbeats):
+        return [beat_f, beat_f]
+    return [beat_f, beat_f_measure(truth.downbeats, beats[ones])]
 
 
 def weigh_songs(songs: list[Song]) -> np.ndarray:

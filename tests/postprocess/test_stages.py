@@ -146,3 +146,8 @@ def test_settings_that_an_earlier_release_tuned_keep_their_effect(tmp_path):
     expected = {"change_weight": 2 * SETTINGS.change_weight, "network_level_weight": 0}
     settings = DecoderSettings.of(Model(tmp_path / "a.onnx"))
     assert settings == DecoderSettings().replace(beat_bonus=0.9, **expected)
+
+
+def test_the_last_releases_untuned_settings_become_todays():
+    stored = {"tempo_prior_weight": 0.3, "change_weight": 1.5, "network_level_weight": 1}
+    assert DecoderSettings.from_stored(stored).to_dict() == pytest.approx(SETTINGS.to_dict())

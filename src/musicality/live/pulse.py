@@ -39,13 +39,8 @@ class Pulse:
 
     def __init__(self, limits: Limits, settings: DecoderSettings) -> None:
         self.limits, self._settings = limits, settings
-        # A clock must predict, so its one pass is as stiff as two, and follows no rubato.
-        self._steady = settings.replace(
-            deviation_weight=0,
-            change_weight=2 * settings.change_weight,
-            sure_beat_weight=0,
-            rubato_weight=0,
-        )
+        # A clock must predict the next beat, so it follows no rubato.
+        self._steady = settings.for_one_pass().replace(sure_beat_weight=0, rubato_weight=0)
         self._level = self._level_seconds = 0.0
         """The song's tempo, and for how much longer it has had that tempo than not."""
         self.forget_beats()

@@ -87,18 +87,16 @@ def constrain_pulse(
         times = _fit_loop(evidence, heard, hints, limits)
         return [Candidate(AS_DETECTED, [Beats(times, *np.ones((2, len(times)), bool))])]
     if hints.exact_bpm:
-        grid = grids.fit_grid_by_comb(
-            evidence.curve, evidence.fps, np.array([60 / hints.exact_bpm])
-        )
+        periods = np.array([60 / hints.exact_bpm])
+        grid = grids.fit_grid_by_comb(evidence.curve, evidence.fps, periods)
         return [Candidate(AS_DETECTED, [_lay_grid(evidence, presence, grid, hints)])]
     allowed = [candidate for candidate in heard if _keeps_to_range(candidate, bpms)]
     if len(allowed) < len(heard):
         allowed = rank_candidates(evidence, allowed, settings)
     best, *rivals = allowed or [_track_in_range(evidence, presence, bpms, settings)]
     if hints.steady and best.bpm:
-        parts = [
-            _lay_grid(evidence, presence, _fit_one_grid(evidence, best, bpms, settings), hints)
-        ]
+        grid = _fit_one_grid(evidence, best, bpms, settings)
+        parts = [_lay_grid(evidence, presence, grid, hints)]
     else:
         parts = [_move_part(part, hints, evidence.seconds) for part in best.parts]
     return [replace(best, parts=parts), *rivals]
@@ -107,13 +105,11 @@ def constrain_pulse(
 def _fit_loop(evidence: Evidence, heard: list[Candidate], hints: Hints, limits: Limits) -> Floats:
     """Give the even beats that fill a loop with whole bars, at about the hinted or heard tempo."""
     low, high = limits.bpm_range(hints)
-    # Producers name a loop at a usual tempo, so the prior has its say in the level.
-    allowed = {
-        c.bpm: c.probability * priors.tempo_share(c.bpm) for c in heard if low <= c.bpm <= high
-    }
-    bpm = hints.exact_bpm or max(
-        allowed, key=allowed.__getitem__, default=hints.bpm or np.sqrt(low * high)
-    )
+    allowed = [each for each in heard if low <= each.bpm <= high]
+    # Loops keep to the usual tempi more closely than bands do, so the prior counts twice.
+    chances = [each.probability * priors.tempo_share(each.bpm) ** 2 for each in allowed]
+    best = allowed[int(np.argmax(chances))] if allowed else None
+    bpm = hints.exact_bpm or (best.bpm if best else hints.bpm or np.sqrt(low * high))
     meters = np.array([hints.meter] if hints.meter else limits.meters)
     wanted = evidence.seconds * bpm / 60
     counts = meters * np.maximum(1, np.rint(wanted / meters))

@@ -125,7 +125,7 @@ def readout(
     if positions is not None:
         curves = replace(curves, downbeat=None, last=None, positions=positions.T)
     # Another network's curves are followed as they are, in free time and at their own level.
-    settings = DecoderSettings(deviation_weight=0, played_phase_weight=0, first_downbeat_bonus=0)
+    settings = DecoderSettings(played_phase_weight=0, first_downbeat_bonus=0).for_one_pass()
     evidence = Evidence(curves, threshold=beat_threshold)
     spans = find_presence(evidence, settings).with_beat
     Limits(min_bpm, max_bpm, (group_size,))

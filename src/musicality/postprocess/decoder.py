@@ -150,9 +150,8 @@ def _place_doubts(doubts: list[Weighed], offset: float, piece: Rhythm | None) ->
         if piece and hints.bpm:
             hints = Hints(piece_bpms=[(round(float(np.median(piece.beats))), hints.bpm)])
         if not (piece and hints.steady):  # That hint would make one piece of them all.
-            placed.append(
-                (weight, Doubt(doubt.start + offset, doubt.end + offset, doubt.kind, hints))
-            )
+            start, end = doubt.start + offset, doubt.end + offset
+            placed.append((weight, Doubt(start, end, doubt.kind, hints)))
     return placed
 
 

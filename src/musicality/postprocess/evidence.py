@@ -112,7 +112,7 @@ class Evidence:
     @cached_property
     def peaks(self) -> Ints:
         """The frames of the beat activation's peaks. Of those within a tap, the highest stays."""
-        frames = np.flatnonzero(self.curve > FAINT)
+        frames = np.flatnonzero(self.curve > min(FAINT, self._threshold))
         padded = np.pad(self.curve, reach := int(np.ceil(TAP_SECONDS * self.fps)))
         around = padded[frames[:, None] + np.arange(2 * reach + 1)]
         return frames[around.argmax(axis=1) == reach]

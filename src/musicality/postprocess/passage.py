@@ -8,7 +8,7 @@ import numpy as np
 
 from musicality.arrays import Ints
 from musicality.postprocess.bars import Bars, find_bars
-from musicality.postprocess.constants import BAR_BEATS, FLOOR, WINDOW_BEATS
+from musicality.postprocess.constants import BAR_BEATS, WINDOW_BEATS
 from musicality.postprocess.counts import Phrases, find_counts
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.hints import list_count_ones, renumber
@@ -21,6 +21,7 @@ from musicality.rhythm.tempo import nearest_beats
 
 SLIP = 0.14
 """In the log of an interval, against its neighbours. Most rubato stays under it."""
+_GRID_SLIP = 0.01
 
 
 @dataclass(frozen=True)
@@ -30,10 +31,9 @@ class Passage:
     phrases: Phrases
 
     def __getitem__(self, chosen: slice) -> "Passage":
-        bars, phrases = (
-            [row[chosen] for row in vars(x).values()] for x in (self.bars, self.phrases)
-        )
-        return Passage(self.beats[chosen], Bars(*bars), Phrases(*phrases))
+        bars = Bars(*(column[chosen] for column in vars(self.bars).values()))
+        phrases = Phrases(self.phrases.counts[chosen], self.phrases.odds[chosen])
+        return Passage(self.beats[chosen], bars, phrases)
 
     @cached_property
     def slips(self) -> Ints:
@@ -43,7 +43,7 @@ class Passage:
         changes = np.abs(np.diff(logs, prepend=logs[:1]))
         lurches = np.abs(np.log(relative_intervals(times))) > SLIP
         return np.flatnonzero(
-            lurches | (changes > np.where(on_grid[1:], FLOOR / 2, 2 * SLIP)) | np.diff(on_grid)
+            lurches | (changes > np.where(on_grid[1:], _GRID_SLIP, 2 * SLIP)) | np.diff(on_grid)
         )
 
     @cached_property
@@ -65,22 +65,18 @@ def number_passages(
     """Give each run of beats its bars and counts, obeying the hinted meter and 1s."""
     every = np.concatenate([np.zeros(0), *(beats.times for beats in runs)])
     meters, passages = [hints.meter] if hints.meter else meters, []
+    meters = [meter for meter in meters if not hints.loop or len(every) % meter == 0]
     for beats in runs:
         ones, downbeats = (
             np.flatnonzero(np.isin(beats.times, every[nearest_beats(every, times)]))
             for times in (list_count_ones(hints), [*list_count_ones(hints), *hints.downbeats])
         )
-        # A loop is made of whole bars, all alike.
-        whole = [meter for meter in meters if not hints.loop or len(every) % meter == 0]
-        bars = find_bars(
-            evidence, beats, whole, settings, irregular=not (hints.meter or hints.loop)
-        )
+        bars = find_bars(evidence, beats, meters, settings, irregular=not hints.meter)
         if len(downbeats):
             positions, lengths = bars.positions, bars.meters
-            if not positions.any() or hints.loop:
-                lengths = np.full_like(
-                    lengths, lengths[0] or (BAR_BEATS if BAR_BEATS in whole else whole[0])
-                )
+            if hints.loop or not positions.any():  # Then every bar has one length.
+                usual = BAR_BEATS if BAR_BEATS in meters else meters[0]
+                lengths = np.full_like(lengths, np.bincount(lengths).argmax() or usual)
                 positions = (np.arange(len(positions)) - downbeats[0]) % lengths + 1
             bars = Bars.settled(renumber(positions - 1, lengths, downbeats) + 1, lengths)
         phrases = Phrases(bars.positions, np.zeros(len(beats.times)))

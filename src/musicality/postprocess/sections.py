@@ -50,16 +50,10 @@ def _divide_passages(
     if not passages:
         return []
     beats = Beats.join([passage.beats for passage in passages])
-    positions, counts, odds, ends = (
-        np.concatenate(column)
-        for column in zip(
-            *(
-                (p.bars.positions, p.phrases.counts, p.phrases.odds, with_next(p.beats.times)[1:])
-                for p in passages
-            ),
-            strict=True,
-        )
-    )
+    positions = np.concatenate([passage.bars.positions for passage in passages])
+    counts = np.concatenate([passage.phrases.counts for passage in passages])
+    odds = np.concatenate([passage.phrases.odds for passage in passages])
+    ends = np.concatenate([with_next(passage.beats.times)[1:] for passage in passages])
     resumes = np.searchsorted(beats.times, [passage.beats.times[0] for passage in passages])
     odds[resumes[1:]] += CERTAIN
     bars = np.union1d(bar_starts(positions), resumes)
@@ -72,9 +66,8 @@ def _divide_passages(
     kept = lengths > 0
     kept[-1] &= len(kept) == 1 or lengths[-1] > passages[-1].bars.meters[-1]  # It is a last chord.
     sections, labels = [], dict[int, str]()
-    for own, number in zip(
-        np.split(np.arange(len(ends)), starts[kept])[1:], letters[kept], strict=True
-    ):
+    members = np.split(np.arange(len(ends)), starts[kept])[1:]
+    for own, number in zip(members, letters[kept], strict=True):
         audible = own[beats.audible[own]]
         if len(downbeats := beats.times[audible[positions[audible] == 1]]):
             following = beats.times[own[-1] + 1 :].min(initial=evidence.seconds)

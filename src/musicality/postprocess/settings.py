@@ -27,6 +27,11 @@ _RENAMED = {
 }
 """For each setting of musicality 0.1, the one that does its job now, and its value in the model
 that shipped then. One that was tuned to twice that value becomes twice today's default."""
+_RESCALED = {
+    "change_weight": ("change_weight", 1.5),
+    "network_level_weight": ("network_level_weight", 1),
+}
+"""The same for musicality 0.2, whose records have a `tempo_prior_weight`."""
 
 
 class StoresSettings(Protocol):
@@ -46,6 +51,7 @@ class DecoderSettings:
     cut_repeats: float
     cut_tempo: float
     first_cut_cost: float
+    """For the first gap between songs, and for the first crossfade."""
 
     presence_threshold: float
     """How likely a beat must be in a passage for the passage to be tracked."""
@@ -169,6 +175,10 @@ class DecoderSettings:
         """A copy with these weights changed."""
         return DecoderSettings(**self.to_dict() | values)
 
+    def for_one_pass(self) -> "DecoderSettings":
+        """A copy that skips the second pass over the beats, and makes the first as stiff as two."""
+        return self.replace(deviation_weight=0, change_weight=2 * self.change_weight)
+
     def weigh(self, cues: Mapping[str, Any]) -> Any:
         """The sum of the cues, each times the weight of its name. They may be arrays."""
         return sum(getattr(self, name) * value for name, value in cues.items())
@@ -177,11 +187,11 @@ class DecoderSettings:
     def from_stored(cls, stored: Mapping[str, float]) -> "DecoderSettings":
         """Read a model's record, of any release."""
         settings = cls(**stored)
-        if "tightness" not in stored:
-            return settings
-        # The first models had no beat-level network, and so had no say in its weight.
-        stored = {"second_level_weight": 0, "second_bar_weight": 0, **stored}
-        renamed = ((old, *_RENAMED[old]) for old in stored.keys() & _RENAMED)
+        table = _RESCALED if "tempo_prior_weight" in stored else {}
+        if "tightness" in stored:
+            # The first models had no beat-level network, and so had no say in its weight.
+            stored, table = {"second_level_weight": 0, "second_bar_weight": 0, **stored}, _RENAMED
+        renamed = ((old, *table[old]) for old in stored.keys() & table)
         return settings.replace(
             **{new: _read_shipped()[new] * stored[old] / usual for old, new, usual in renamed}
         )
