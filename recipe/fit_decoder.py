@@ -47,6 +47,7 @@ FACTORS = (0.5, 2)
 SMALLEST_GAIN = 0.001
 WHOLE_SONG_WEIGHT = 3  # A whole song counts as this many clips.
 TRUE_CUT_WEIGHT, SONG_WEIGHT = 6, 10  # Each is against a false place in a medley.
+NEAR_MISS_STEPS = 50  # A place so near a true cut is neither right nor wrong.
 FIRST_CUT_MARGIN = 0.5  # In log odds, over those of any cut in an ordinary song.
 NAMED_SHARE = 0.6  # So much of the time gets a name.
 SOUND_SHARE = 0.95  # In each set, at least so many of the confident results must be sound.
@@ -109,18 +110,15 @@ def weigh_songs(songs: list[Song]) -> np.ndarray:
 def search(weights: Weights, stage: str, songs: list[Song], score: Callable, ablates: bool) -> None:
     """Try each of a stage's weights alone. `score` gives a song's scores under some settings."""
     sets, counts = np.array([song.set for song in songs]), weigh_songs(songs)
-
     starts = [DecoderSettings(**own) for own in weights]
 
     def score_all(changes: dict[str, float], row: str | None) -> np.ndarray:
         trials = [start.replace(**changes) for start in starts]
         scores = np.array([score(song, trials[song.fold]) for song in songs])
         means = (scores[sets == name].mean(axis=0) for name in dict.fromkeys(sets))
+        cells = (" / ".join(f"{mean:.3f}" for mean in cell) for cell in means)
         if row:
-            print(
-                f"| {row} | {' | '.join(' / '.join(f'{x:.3f}' for x in m) for m in means)} |",
-                flush=True,
-            )
+            print(f"| {row} | {' | '.join(cells)} |", flush=True)
         return scores.mean(axis=1)
 
     print(f"\n| {stage}, without | {' | '.join(dict.fromkeys(sets))} |")
@@ -143,9 +141,8 @@ def search_stages(weights: Weights, songs: list[Song], ablates: bool) -> None:
 
     def score_bars(song: Song, settings: DecoderSettings) -> list[float]:
         runs = [passage.beats for passage in passages[song]]
-        return score_passages(
-            song.truth, number_passages(song.evidence, runs, Hints(), Limits.meters, settings)
-        )
+        found = number_passages(song.evidence, runs, Hints(), Limits.meters, settings)
+        return score_passages(song.truth, found)
 
     def score_form(song: Song, settings: DecoderSettings) -> list[float]:
         found = find_sections(song.evidence, passages[song], Hints(), settings)
@@ -160,10 +157,8 @@ def search_stages(weights: Weights, songs: list[Song], ablates: bool) -> None:
     def fit_threshold(settings: DecoderSettings, seen: np.ndarray) -> dict[str, float]:
         for threshold in np.arange(0.95, 0, -0.025):
             trial = settings.replace(name_threshold=float(threshold))
-            if (
-                np.mean([time_names(song, trial)[0] for song in compress(formed, seen)])
-                > NAMED_SHARE
-            ):
+            named = [time_names(song, trial)[0] for song in compress(formed, seen)]
+            if np.mean(named) > NAMED_SHARE:
                 break
         return {"name_threshold": threshold}
 
@@ -204,10 +199,8 @@ def fit_level(weights: Weights, start: DecoderSettings, songs: list[Song]) -> No
             return -counts @ expected, -np.einsum("s,sr,src->c", counts, slopes, cues)
 
         found = np.array([*fit_positive(loss, names, 0.03).values()])
-        clear, best = (
-            counts * (scores.max(axis=1) > SOUND),
-            (range(len(songs)), scores.argmax(axis=1)),
-        )
+        clear = counts * (scores.max(axis=1) > SOUND)
+        best = range(len(songs)), scores.argmax(axis=1)
         scale = minimize_scalar(
             lambda scale: -clear @ log_softmax(scale * cues @ found + absent, axis=1)[best],
             bounds=(0, 2),
@@ -223,29 +216,30 @@ def fit_cuts(weights: Weights, medleys: list[Medley]) -> None:
     for medley in medleys:
         blocks = pieces.describe_blocks(medley.evidence)
         places, own = pieces.describe_cuts(blocks, 0, len(blocks.cuts))
-        label, count = (
-            np.zeros(len(places), bool),
-            np.full(len(places), 1 if medley.cuts else SONG_WEIGHT),
-        )
+        label = np.zeros(len(places), bool)
+        count = np.full(len(places), 1 if medley.cuts else SONG_WEIGHT)
         for step, slack in medley.cuts if len(places) else ():
             distances = np.abs(blocks.cuts[places] - step)
-            count[distances < 2 * slack + 50] = 0  # A near miss is neither right nor wrong.
-            label[distances.argmin()], count[distances.argmin()] = (
-                True,
-                TRUE_CUT_WEIGHT * (distances.min() < slack),
-            )
-        cues.append(own), labels.append(label), counts.append(count)
+            count[distances < 2 * slack + NEAR_MISS_STEPS] = 0
+            label[distances.argmin()] = True
+            count[distances.argmin()] = TRUE_CUT_WEIGHT * (distances.min() < slack)
+        cues.append(own)
+        labels.append(label)
+        counts.append(count)
 
     def fit(settings: DecoderSettings, seen: np.ndarray) -> dict[str, float]:
         rows = (np.hstack([*compress(column, seen)]) for column in (labels, counts))
         found = fit_logistic([*compress(cues, seen)], *rows)
         settings = settings.replace(**{name: float(value) for name, value in found.items()})
         alone = compress(cues, seen & [not medley.cuts for medley in medleys])
-        highest = [np.max(settings.weigh(own), initial=-np.inf) for own in alone]
-        raised = max(highest)
-        return found | {"first_cut_cost": max(0, raised) + FIRST_CUT_MARGIN}
+        highest = max(np.max(settings.weigh(own), initial=0) for own in alone)
+        return found | {"first_cut_cost": highest + FIRST_CUT_MARGIN}
 
     fit_folds(weights, medleys, fit)
+
+
+def print_pieces(weights: Weights, medleys: list[Medley]) -> None:
+    """A song is one piece if there is a cut at each of its ends, and none between."""
     whole: dict[str, list[bool]] = {}
     for medley in medleys:
         settings = DecoderSettings(**weights[medley.fold])
@@ -258,9 +252,7 @@ def fit_cuts(weights: Weights, medleys: list[Medley]) -> None:
             ]
             whole.setdefault(medley.kind, []).append(all(ends) and not is_inside.any())
     for kind, songs in whole.items():
-        print(
-            f"Held-out songs that are one piece, of {len(songs)} in a {kind}: {np.mean(songs):.1%}"
-        )
+        print(f"One piece, of {len(songs)} held-out songs ({kind}): {np.mean(songs):.1%}")
 
 
 def fit_confidence(weights: Weights, songs: list[Song]) -> None:
@@ -321,7 +313,8 @@ def main() -> None:
     weights = [dict.fromkeys(DecoderSettings().to_dict(), 0) | values for _ in range(FOLDS + 1)]
     fit_level(weights, DecoderSettings(**weights[-1]), songs)
     search_stages(weights, songs, options.ablate)
-    fit_cuts(weights, list(make_medleys(real, random)))
+    fit_cuts(weights, medleys := list(make_medleys(real, random)))
+    print_pieces(weights, medleys)
     fit_confidence(weights, songs)
     write_held_out(weights, real, model, options.cache / "held-out")
 

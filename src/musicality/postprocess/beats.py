@@ -164,7 +164,7 @@ def _refine_peaks(curve: Floats, frames: Ints) -> Floats:
     bend = (2 * here - before - after).astype(np.float64)
     shift = np.divide(after - before, 2 * bend, out=np.zeros(len(frames)), where=bend > TINY)
     reach = min(1.0, (np.diff(frames).min(initial=len(curve)) - 1) / 2)
-    return np.clip(frames + np.clip(shift, -reach, reach) * (1 - TINY), 0, len(curve) - 1)
+    return np.clip(frames + np.clip(shift, -reach, reach), 0, len(curve) - 1)
 
 
 def _space_evenly(places: Floats, audible: Bools) -> Floats:
