@@ -12,10 +12,12 @@ half and double its value in decoder_start.toml, and moves only if that gains tw
 
 import argparse
 import json
+import multiprocessing
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import compress, pairwise
 from pathlib import Path
 
@@ -54,6 +56,8 @@ SOUND_SHARE = 0.95  # In each set, at least so many of the confident results mus
 MOST_CAUTION = 1.5  # In log odds. A lower confidence would no longer be a probability.
 DOUBTED_SHARE = 0.2  # More doubts about songs at the right level would not be heeded.
 
+FORKED: list[Callable] = []
+
 Weights = list[dict[str, float]]
 """For each fold, the weights that were fitted without it; and last, those fitted to all."""
 
@@ -88,6 +92,17 @@ def fit_logistic(cues: list[dict], is_true: np.ndarray, counts: np.ndarray) -> d
     return fit_positive(loss, list(cues[0]), 0.02)
 
 
+def map_songs(function: Callable, songs: list[Song]) -> list:
+    """Apply a function on every core. The workers are forked, since no network can be pickled."""
+    FORKED[:] = [partial(function, song) for song in songs]
+    with multiprocessing.get_context("fork").Pool() as pool:
+        return pool.map(run_forked, range(len(songs)), chunksize=8)
+
+
+def run_forked(number: int) -> object:
+    return FORKED[number]()
+
+
 def find_passages(song: Song, settings: DecoderSettings) -> list[Passage]:
     pulse = hear_piece(song.evidence, Hints(), Limits(), settings)
     return number_piece(pulse, Limits(), settings)[0]
@@ -114,7 +129,7 @@ def search(weights: Weights, stage: str, songs: list[Song], score: Callable, abl
 
     def score_all(changes: dict[str, float], row: str | None) -> np.ndarray:
         trials = [start.replace(**changes) for start in starts]
-        scores = np.array([score(song, trials[song.fold]) for song in songs])
+        scores = np.array(map_songs(lambda song: score(song, trials[song.fold]), songs))
         means = (scores[sets == name].mean(axis=0) for name in dict.fromkeys(sets))
         cells = (" / ".join(f"{mean:.3f}" for mean in cell) for cell in means)
         if row:
