@@ -66,23 +66,21 @@ def save_annotation(
     path = Path(f"{_stem(Path(folder), id, person)}.beats")
     meta_file, old = path.with_suffix(META_SUFFIX), read_files(contents)
     # The metadata is merged with what is stored, so it is lost only with the beats it vouches for.
-    lost = [
-        file for file in contents if old[file] not in (None, contents[file]) and file != meta_file
-    ]
+    changed = [file for file in contents if contents[file] != old[file]]
+    lost = [file for file in changed if old[file] is not None and file != meta_file]
     if lost and old[meta_file] and (state := read_meta(meta_file).state) in _PERSONS_STATES:
         if not overwrite:
             raise ProtectedFileError(f"{path}: a person has {state} it, {FILE_KEPT}")
         for file in (*lost, meta_file):
-            record(file, {})
-        lost += [meta_file] * (old[meta_file] != contents[meta_file])
+            record(file, {})  # Even if we wrote it, it is now a person's, and must be kept.
+        lost += [meta_file] * (meta_file in changed)
     check_replaceable(lost, overwrite=overwrite, kind=_KIND)
     for file in lost:
         make_way(file, overwrite=overwrite, kind=_KIND)
     replace_together(contents)
     if read_meta(meta_file).state not in _PERSONS_STATES:
-        for file in contents:
-            if contents[file] != old[file]:
-                record(file, {"mark": mark_of(file)}, kind=_KIND)
+        for file in changed:
+            record(file, {"mark": mark_of(file)}, kind=_KIND)
     return path
 
 

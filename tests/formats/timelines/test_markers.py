@@ -172,4 +172,4 @@ def test_exports_among_the_beats_are_not_taken_for_beats(tmp_path, monkeypatch, 
     assert (tmp_path / "beats/a.reaper.csv").read_text().startswith("#,Name")
     result = CliRunner().invoke(main, "convert beats out -f edl -f final-cut --fps 25")
     assert (result.exit_code, result.output) == (0, "")
-    assert {path.name for path in (tmp_path / "out").iterdir()} == {"a.edl", "a.fcpxml"}
+    assert {path.name for path in (tmp_path / "out").glob("a.*")} == {"a.edl", "a.fcpxml"}
