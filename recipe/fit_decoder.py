@@ -53,7 +53,7 @@ NEAR_MISS_STEPS = 50  # A place so near a true cut is neither right nor wrong.
 FIRST_CUT_MARGIN = 0.5  # In log odds, over those of any cut in an ordinary song.
 NAMED_SHARE = 0.6  # So much of the time gets a name.
 SOUND_SHARE = 0.95  # In each set, at least so many of the confident results must be sound.
-MOST_CAUTION = 1.5  # In log odds. A lower confidence would no longer be a probability.
+MOST_CAUTION = 0.8  # In log odds. A lower confidence would no longer be a probability.
 DOUBTED_SHARE = 0.2  # More doubts about songs at the right level would not be heeded.
 
 FORKED: list[Callable] = []

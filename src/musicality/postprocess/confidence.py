@@ -3,12 +3,14 @@
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.postprocess.constants import FLOOR, WINDOW_BEATS
+from musicality.postprocess.constants import FLOOR, SLIP, TINY, WINDOW_BEATS
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.level import Candidate
-from musicality.postprocess.passage import SLIP, Passage
+from musicality.postprocess.passage import Passage
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Hints
+
+_USUAL_BPM = 120
 
 
 def estimate_confidence(cues: dict[str, float], settings: DecoderSettings) -> float:
@@ -22,10 +24,10 @@ def describe_result(
     """Work out the cues of confidence. Each is 0 at its best, and negative otherwise.
 
     confidence_level        the log probability of the chosen level and phase
+    confidence_tempo        how near the tempo is to a usual one, since a wrong level is not
     confidence_activation   how clear the beats are
     confidence_bar_lead     how far the bars lead their best rival
     confidence_unevenness   how much each interval differs from the last
-    confidence_slips        how often the tempo lurches
     confidence_odd_bars     how often a bar has an unusual length
     """
     times = np.concatenate([p.beats.times[p.beats.audible] for p in passages])
@@ -41,11 +43,11 @@ def describe_result(
     right = 1 - sum(rival.probability for rival in list_rivals(candidates, hints))
     return {
         "confidence_bonus": 1.0,
-        "confidence_level": float(np.log(right)),
+        "confidence_level": float(np.log(max(right, FLOOR))),
+        "confidence_tempo": -abs(float(np.log2((candidates[0].bpm + TINY) / _USUAL_BPM))),
         "confidence_activation": float(np.log(clear.mean() + FLOOR)),
         "confidence_bar_lead": float(np.average(leads, weights=lengths)) - 1,
         "confidence_unevenness": -float(np.minimum(changes / SLIP, 1).sum() / (len(changes) + 1)),
-        "confidence_slips": -float(np.log1p(sum(len(p.slips) for p in passages) / minutes)),
         "confidence_odd_bars": -float(np.log1p(sum(len(p.odd_bars) for p in passages) / minutes)),
     }
 

@@ -7,18 +7,27 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints, running_mean, runs_of
 from musicality.postprocess.confidence import find_off_beats, is_phase_given, list_rivals
-from musicality.postprocess.constants import BAR_BEATS, FAINT, FEWEST_BEATS, TINY, WINDOW_BEATS
+from musicality.postprocess.constants import (
+    BAR_BEATS,
+    FAINT,
+    FEWEST_BEATS,
+    SLIP,
+    TINY,
+    WINDOW_BEATS,
+)
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.level import Candidate
+from musicality.postprocess.level import Beats, Candidate
 from musicality.postprocess.passage import Passage
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Doubt, Hints
 from musicality.rhythm.bars import METER_LIMITS, prevailing_meter
+from musicality.rhythm.pauses import relative_intervals
 
 MOST_DOUBTS = 200
 """So that the result of a long mix stays small."""
 
 _BAR_MARGIN = 0.4  # In log odds for each beat. A smaller lead is within the networks' error.
+_GRID_SLIP = 0.01
 _UNLIKELY = 1 / 3
 _DIGITS = 3  # Hints are rounded to a millisecond.
 
@@ -104,7 +113,7 @@ def _doubt_tempo(evidence: Evidence, passage: Passage, hints: Hints) -> Iterator
     """Doubt slips, and faint stretches in free time. The other reading is one even grid."""
     if hints.steady or hints.exact_bpm:
         return
-    beats, slips = passage.beats, passage.slips
+    beats, slips = passage.beats, _find_slips(passage.beats)
     clear = evidence.beat(beats.times)
     faint = _find_runs((FAINT - np.maximum(clear, np.roll(clear, 1))) * ~beats.on_grid)
     groups = filter(len, np.split(slips, np.flatnonzero(np.diff(slips) > FEWEST_BEATS) + 1))
@@ -112,6 +121,15 @@ def _doubt_tempo(evidence: Evidence, passage: Passage, hints: Hints) -> Iterator
     for run in around + faint:
         start, end = beats.times[run[[0, -1]]].tolist()
         yield (end - start) / 2 + 2, Doubt(start, end, "tempo", Hints(steady=True))
+
+
+def _find_slips(beats: Beats) -> Ints:
+    """Find the beats after which the tempo lurches, or a grid starts or ends."""
+    logs = np.log(np.diff(beats.times))
+    changes = np.abs(np.diff(logs, prepend=logs[:1]))
+    jumps = changes > np.where(beats.on_grid[1:], _GRID_SLIP, 2 * SLIP)
+    lurches = np.abs(np.log(relative_intervals(beats.times))) > SLIP
+    return np.flatnonzero(lurches | jumps | np.diff(beats.on_grid))
 
 
 def _doubt_meter(evidence: Evidence, passage: Passage, hints: Hints) -> Iterator[Weighed]:

@@ -16,12 +16,7 @@ from musicality.postprocess.level import Beats
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Hints
 from musicality.rhythm.bars import prevailing_meter
-from musicality.rhythm.pauses import relative_intervals
 from musicality.rhythm.tempo import nearest_beats
-
-SLIP = 0.14
-"""In the log of an interval, against its neighbours. Most rubato stays under it."""
-_GRID_SLIP = 0.01
 
 
 @dataclass(frozen=True)
@@ -34,17 +29,6 @@ class Passage:
         bars = Bars(*(column[chosen] for column in vars(self.bars).values()))
         phrases = Phrases(self.phrases.counts[chosen], self.phrases.odds[chosen])
         return Passage(self.beats[chosen], bars, phrases)
-
-    @cached_property
-    def slips(self) -> Ints:
-        """The beats after which the tempo lurches, or a grid starts or ends."""
-        times, on_grid = self.beats.times, self.beats.on_grid
-        logs = np.log(np.diff(times))
-        changes = np.abs(np.diff(logs, prepend=logs[:1]))
-        lurches = np.abs(np.log(relative_intervals(times))) > SLIP
-        return np.flatnonzero(
-            lurches | (changes > np.where(on_grid[1:], _GRID_SLIP, 2 * SLIP)) | np.diff(on_grid)
-        )
 
     @cached_property
     def odd_bars(self) -> list[Ints]:

@@ -153,10 +153,10 @@ class DecoderSettings:
     # `confidence.describe_result` explains the cues of a sound result.
     confidence_bonus: float
     confidence_level: float
+    confidence_tempo: float
     confidence_activation: float
     confidence_bar_lead: float
     confidence_unevenness: float
-    confidence_slips: float
     confidence_odd_bars: float
     doubt_threshold: float
     """The probability from which a rival level or phase is reported."""
