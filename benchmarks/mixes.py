@@ -93,7 +93,7 @@ def score_excerpt(tracker: Tracker, song: Song, start: float, seconds: float) ->
 
 
 def print_excerpts(tracker: Tracker, songs: list[Song], random: np.random.Generator) -> None:
-    """Each cut is tried at a length of whole bars, and at one that is up to a bar longer."""
+    """Each cut is tried at a length of whole bars, and at one that is up to two beats off."""
     results: dict[tuple[str, str], list] = {}
     for song in songs:
         beat = 60 / song.truth.tempo
@@ -102,7 +102,8 @@ def print_excerpts(tracker: Tracker, songs: list[Song], random: np.random.Genera
             start = random.uniform(0, len(song.samples) / SAMPLE_RATE - seconds - 5 * beat)
             if cut != "anywhere":
                 start = song.truth.beats[0] + round(2 * start / beat) * beat / 2
-            for length, extra in (("whole bars", 0), ("other", random.uniform(0.2, 3.8) * beat)):
+            other = random.choice([-1, 1]) * random.uniform(0.2, 1.8) * beat
+            for length, extra in (("whole bars", 0), ("other", other)):
                 score = score_excerpt(tracker, song, start, seconds + extra)
                 results.setdefault((cut, length), []).append(score)
     for (cut, length), scores in results.items():
