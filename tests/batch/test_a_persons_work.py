@@ -267,15 +267,15 @@ main("convert a.beats music -f serato --in-place".split())
 """
 
 
-def stopped_taggings(song, stop, calls, step=1):
+def stopped_taggings(song, stop, calls):
     """Tags the song again and again, with a signal after ever more of these system calls."""
     write_beats(in_four([0.5] * 15), "a.beats")
     original, number = song.read_bytes(), 0
     while True:
         song.write_bytes(original)
-        command = [sys.executable, "-c", TAGGER, stop, str(number := number + step), calls]
+        command = [sys.executable, "-c", TAGGER, stop, str(number := number + 1), calls]
         if not subprocess.run(command).returncode:
-            assert number > 3 * step
+            assert number > 3
             return
         yield
 
@@ -315,7 +315,7 @@ def test_a_song_that_was_replaced_after_a_kill_is_not_mended_away(songs):
 @pytest.mark.skipif(os.name != "posix", reason="needs signals")
 def test_sigterm_at_any_moment_of_tagging_a_wav_leaves_no_copy(songs):
     sound = packets(song := encode(Path("music/a.wav")))
-    for _ in stopped_taggings(song, "SIGTERM", "read write fsync replace", step=3):
+    for _ in stopped_taggings(song, "SIGTERM", "read write fsync replace"):
         assert packets(song) == sound and os.listdir("music") == ["a.wav"]
 
 
