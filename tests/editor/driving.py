@@ -47,6 +47,7 @@ def proposal(tab):
 
 def describe(tab, label, text):
     tab.get_by_label(label, exact=True).click()
+    press(tab, "Control+End")
     tab.keyboard.type(text)
     press(tab, "Escape")
 

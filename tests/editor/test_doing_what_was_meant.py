@@ -3,10 +3,12 @@
 import numpy as np
 import pytest
 from editor.driving import SONG, button, drag, point, press, proposal, ready, saved, tap_at
-from editor.support import BEATS, TRUTH
+from editor.support import BEATS, TRUTH, write_song
 from playwright.sync_api import expect
 
 from musicality.datasets import save_annotation
+from musicality.rhythm import Rhythm, Section
+from musicality.rhythm.record import with_beats
 
 
 @pytest.mark.parametrize("lane", ["wave", "counts"])
@@ -54,7 +56,7 @@ def test_a_double_click_adds_a_beat_under_the_pointer(song, folder, playing):
 def test_bars_of_three_in_a_passage_get_counts_that_go_with_them(song, folder):
     drag(song, 3, 6)
     press(song, "3")
-    expect(song.locator("#toast")).to_contain_text("The count now restarts early at")
+    expect(song.locator("#toast")).to_contain_text("The count now breaks at")
     rhythm = saved(song, folder).read()
     assert rhythm.positions[1:11].tolist() == [1, 2, 3, 4, 1, 2, 3, 1, 2, 3]
     assert rhythm.counts[1:11].tolist() == [1, 2, 3, 4, 1, 2, 3, 4, 5, 6]
@@ -66,7 +68,7 @@ def test_a_1_of_the_count_in_mid_song_leaves_the_first_half(open_tab, address, f
     tab = ready(open_tab(address + SONG))
     tab.mouse.click(*point(tab, 7))
     press(tab, "8")
-    expect(tab.locator("#toast")).to_contain_text("restarts early at 0:07.0")
+    expect(tab.locator("#toast")).to_contain_text("breaks at 0:07.0")
     expect(tab.locator("#verdict")).to_have_text("Differs from the model in 1 place")
     counts = saved(tab, folder).read().counts.tolist()
     assert counts[:21] == [*TRUTH.counts[:13], *range(1, 9)]
@@ -146,7 +148,7 @@ def test_a_reload_keeps_the_place_the_loop_and_the_speed(song):
 def test_a_selection_dragged_to_the_edge_scrolls(song):
     song.mouse.move(*point(song, 2))
     song.mouse.down()
-    song.mouse.move(1095, point(song, 2)[1], steps=3)
+    song.mouse.move(1085, point(song, 2)[1], steps=3)
     expect(song.locator("#scope")).to_have_text("30 beats selected")
 
 
@@ -165,7 +167,7 @@ def test_a_gap_is_filled_with_one_key(song, folder):
 
 def test_marking_a_bars_1_says_where_it_breaks_the_count(song):
     press(song, "ArrowRight " * 2 + "1 " + "ArrowRight " * 10 + "1")
-    expect(song.locator("#toast")).to_contain_text("The count now restarts early at 0:06.0.")
+    expect(song.locator("#toast")).to_contain_text("The count now breaks at 0:06.0.")
 
 
 def test_a_1_of_the_bar_on_a_downbeat_changes_no_count(song, folder):
@@ -178,12 +180,14 @@ def test_a_1_of_the_bar_on_a_downbeat_changes_no_count(song, folder):
     assert saved(song, folder).read() == counted
 
 
-def test_an_added_beat_renumbers_the_rest_only_when_asked(song, folder):
-    song.mouse.dblclick(*point(song, 3.75))
-    rhythm = saved(song, folder).read()
-    assert (np.delete(rhythm.counts, 7) == TRUTH.counts).all()
-    press(song, "i")
-    assert saved(song, folder).read().positions[5:11].tolist() == [1, 2, 3, 4, 1, 2]
+def test_an_added_beat_renumbers_the_rest_only_when_asked(open_tab, address, folder):
+    missed = Rhythm(np.delete(BEATS, 7), TRUTH.positions[:-1], TRUTH.counts[:-1])
+    save_annotation(folder, "song", missed)
+    tab = ready(open_tab(address + SONG))
+    tab.mouse.dblclick(*point(tab, 4))
+    assert (np.delete(saved(tab, folder).read().counts, 7) == missed.counts).all()
+    press(tab, "i")
+    assert digits(saved(tab, folder).read().counts) == digits(TRUTH.counts)
 
 
 def test_a_beat_added_beside_a_wrong_one_takes_its_number(song, folder):
@@ -206,22 +210,9 @@ def test_off_beat_mends_a_passage_up_to_its_edges(open_tab, address, folder, shi
 def test_one_bar_of_4_becomes_a_bar_of_3(song, folder):
     drag(song, 3, 5)
     press(song, "3")
-    expect(song.locator("#toast")).to_contain_text("would leave a beat over")
+    assert saved(song, folder).read().positions[9:].tolist() == TRUTH.positions[9:].tolist()
     press(song, "i")
-    assert saved(song, folder).read().positions[1:13].tolist() == [
-        1,
-        2,
-        3,
-        4,
-        1,
-        2,
-        3,
-        1,
-        2,
-        3,
-        4,
-        1,
-    ]
+    assert "".join(map(str, saved(song, folder).read().positions[1:13])) == "123412312341"
 
 
 @pytest.mark.parametrize("lane", ["wave", "overview"])
@@ -253,3 +244,90 @@ def test_tapping_past_the_end_does_not_restart_the_song(song):
     press(song, "t t t")
     expect(button(song, "Play")).to_be_visible()
     expect(song.locator("#proposal")).to_contain_text("8 tapped beats")
+
+
+def digits(numbers):
+    return "".join(map(str, numbers))
+
+
+def test_missing_first_beats_get_their_own_numbers_in_any_order(open_tab, address, folder):
+    save_annotation(folder, "song", with_beats(TRUTH, slice(3, None)))
+    tab = ready(open_tab(address + SONG))
+    for time in (0.5, 1.5, 1):
+        tab.mouse.dblclick(*point(tab, time))
+    rhythm = saved(tab, folder).read()
+    assert (digits(rhythm.positions), digits(rhythm.counts)) == (
+        digits(TRUTH.positions),
+        digits(TRUTH.counts),
+    )
+
+
+def test_halving_after_an_extra_beat_is_deleted_keeps_the_true_beats(open_tab, address, folder):
+    doubled = np.sort([*np.arange(0.5, 16.6, 0.25), 1.37])
+    positions = (np.arange(len(doubled)) - 3) % 4 + 1
+    save_annotation(
+        folder, "song", Rhythm(doubled, positions, (np.arange(len(doubled)) - 3) % 8 + 1)
+    )
+    tab = ready(open_tab(address + SONG))
+    press(tab, "ArrowRight " * 5 + "Delete h")
+    assert saved(tab, folder).read().beats == pytest.approx(BEATS)
+
+
+def test_a_meter_is_counted_through_a_hole(song, folder):
+    song.mouse.click(*point(song, 4))
+    press(song, "Delete 3 4")
+    assert digits(saved(song, folder).read().positions) == digits(np.delete(TRUTH.positions, 7))
+
+
+@pytest.mark.parametrize("key", ["x", "3"])
+def test_an_edit_from_mid_bar_changes_no_number_outside_it(song, folder, key):
+    drag(song, 3.8, 7.8)
+    press(song, key)
+    rhythm = saved(song, folder).read()
+    outside = [with_beats(r, (r.beats < 3.8) | (r.beats > 7.8)) for r in (rhythm, TRUTH)]
+    assert outside[0] == outside[1]
+    assert rhythm != TRUTH
+
+
+def test_a_1_of_the_count_on_a_2_leaves_the_bar_before(song, folder):
+    song.mouse.click(*point(song, 7.5))
+    press(song, "8")
+    rhythm = saved(song, folder).read()
+    assert with_beats(rhythm, slice(14)) == with_beats(TRUTH, slice(14))
+    assert digits(rhythm.counts[14:23]) == "123456781"
+
+
+def test_halving_and_doubling_leave_the_sections_where_they_are(open_tab, address, folder):
+    sections = [Section(1, 7, "A"), Section(7, 16.5, "B")]
+    save_annotation(folder, "song", TRUTH.replace(sections=sections))
+    tab = ready(open_tab(address + SONG))
+    for key in "hddh":
+        press(tab, key)
+        assert [each.start for each in saved(tab, folder).read().sections] == [1, 7]
+
+
+def test_a_1_in_a_selection_renumbers_only_that(song, folder):
+    drag(song, 3, 7)
+    song.mouse.click(*point(song, 4))
+    press(song, "1")
+    positions = saved(song, folder).read().positions
+    assert digits(positions) == "41234" + "34123412" + digits(TRUTH.positions[13:])
+
+
+@pytest.mark.parametrize(("picked", "left"), [(True, 32), (False, 25)])
+def test_delete_takes_the_beat_that_was_picked_in_a_selection(song, folder, picked, left):
+    drag(song, 3, 7)
+    if picked:
+        song.mouse.click(*point(song, 4))
+    press(song, "Delete")
+    assert len(saved(song, folder).read().beats) == left
+
+
+def test_a_first_tap_just_after_the_start_counts(open_tab, address, folder):
+    write_song(folder / "song.wav", BEATS - 0.3)
+    save_annotation(folder, "song", Rhythm())
+    tab = ready(open_tab(address + SONG))
+    tap_at(tab, BEATS[:8] - 0.3)
+    press(tab, "y")
+    rhythm = saved(tab, folder).read()
+    assert (rhythm.beats[0], digits(rhythm.counts)) == (pytest.approx(0.2, abs=0.01), "12345678")

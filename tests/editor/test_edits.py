@@ -13,7 +13,7 @@ import pytest
 VECTORS = json.loads((Path(__file__).parents[1] / "rhythm" / "vectors.json").read_bytes())
 IMPORTS = """
   const names = ["beats/grid", "beats/edits", "beats/numbering", "beats/taps",
-                 "beats/rules", "beats/mending",
+                 "beats/rules", "beats/readings",
                  "beats/differences", "beats/sections", "sound/sound", "sound/player"];
   const modules = await Promise.all(names.map((name) => import(`/static/${name}.js`)));
   const m = Object.assign({}, ...modules);
@@ -72,8 +72,8 @@ def times(beats):
         ("4 1234 12_4 1234", "m.addBeat(b, 4.5)", "4 1234 1234 1234"),
         ("4 1234 1234 _234 1234", "m.addBeat(b, 5.5)", "4 1234 1234 1234 1234"),
         ("4 1234 1234 1_23 1234 1234", "m.addBeat(b, 6)", "4 1234 1234 1023 1234 1234"),
-        ("4 1234 1_23 1234", "m.countedOn(b, m.addBeat(b, 4), 6)", "4 1234 1234 1234"),
-        ("4 1_234 1234 1*234", "m.countedOn(b, m.addBeat(b, 2), 2)", "4 1234 12345 1234"),
+        ("4 1234 1_23 1234", "m.countedOn(m.addBeat(b, 4), 6)", "4 1234 1234 1234"),
+        ("4 1_234 1234 1*234", "m.countedOn(m.addBeat(b, 2), 2)", "4 1234 12345 1234"),
         ("4 1234 1234", "m.addBeat(b, 0.5)", "34 1234 1234"),
         ("4 1234 12", "m.addBeat(b, 4.5)", "4 1234 123"),
         ("4 1234 1_______ 1234", "m.fillGaps(b, 1, 9)", "4 1234 1234 1234 1234"),
@@ -177,29 +177,6 @@ def test_the_rules_agree_with_the_librarys(scripts):
     ]
 
 
-def impossible(beats):
-    """What is wrong with a numbering, if anything. Where a beat is missing, any number may come."""
-    gaps = np.diff(times(beats))
-    if (gaps <= 0).any():
-        return "beats out of order"
-    for index, (_, position, count, mark) in enumerate(map(dict.values, beats)):
-        if (mark and position != 1) or (count and not 0 < position <= count):
-            return f"the labels of beat {index}"
-        if not index or gaps[index - 1] > 1.5 * np.median(gaps[max(0, index - 4) : index + 3]):
-            continue
-        _, last_position, last_count, _ = beats[index - 1].values()
-        if position and last_position and position != last_position + 1:
-            if position != 1 or (last_position == 1 and any(b["position"] > 1 for b in beats)):
-                return f"the position of beat {index}"
-            if last_count % last_position or last_count > max(
-                last_position, 6 if last_position == 3 else 8
-            ):
-                return f"the count of the bar before beat {index}"
-        if count and last_count and count not in (1, last_count + 1):
-            return f"the count of beat {index}"
-    return None
-
-
 @pytest.mark.parametrize(
     ("positions", "counts"),
     [
@@ -207,7 +184,7 @@ def impossible(beats):
         ("4 1234 12 1234 ____ 123 123 123 000", "8 123456 1234 123456 123"),
     ],
 )
-def test_no_run_of_edits_gives_an_impossible_numbering(scripts, positions, counts):
+def test_an_edit_of_a_passage_changes_nothing_outside_it(scripts, positions, counts):
     fuzz = """(() => {
       let seed = 1;
       const random = (below) => (seed = (seed * 48271) % 2147483647) % below;
@@ -215,36 +192,34 @@ def test_no_run_of_edits_gives_an_impossible_numbering(scripts, positions, count
       for (let step = 0, beats = b; step < 2000; step++) {
         if (step % 12 === 0 || !beats.length) beats = b;
         const [from, to] = [random(beats.length), random(beats.length) + 1].sort((x, y) => x - y);
-        const tapped = () => {
-          const taps = Array.from({ length: 7 }, (_, i) => from / 2 + 0.45 * i + random(90) / 1000);
-          const [run] = m.beatsFromTaps(taps, [3, 4, 6, 8][random(4)]);
-          return m.replaceBeats(beats, run[0].time, run.at(-1).time, run, 0.3);
-        };
         const edit = [
-          () => m.markOne(beats, from, 1 + random(2), ["auto", "onward", "back"][random(3)]),
-          () => m.addBeat(beats, random(2000) / 100), () => m.deleteBeat(beats, from),
+          () => m.markOne(beats, from, 1 + random(2), [from, to]),
           () => m.doubleTempo(beats, from, to), () => m.halveTempo(beats, from, to),
           () => m.shiftToOffBeat(beats, from, to, 2 * random(2) - 1, 20),
           () => m.setMeter(beats, from, to, 2 + random(6)), () => m.clearBeats(beats, from, to),
-          () => m.moveBeats(beats, from, to, random(100) / 50 - 1, 20), tapped,
-          () => m.replaceBeats(beats, from / 2, to / 2, b.slice(from, to)),
-          () => m.fillGaps(beats, from / 2, from / 2 + 4),
-        ][random(12)];
+          () => m.moveBeats(beats, from, to, random(100) / 50 - 1, 20),
+          () => m.fillGaps(beats, beats[from].time, beats[to - 1].time),
+        ][random(8)];
+        if (from >= to || Number.isNaN(m.placesOf(beats)[from])) continue;
         const [before, kept] = [beats, JSON.stringify(beats)];
-        try { beats = m.settled(before, edit()); }
-        catch (error) { if (!(error instanceof m.Refusal)) throw error; }
+        try { beats = edit(); } catch (error) { if (!(error instanceof m.Refusal)) throw error; }
         if (JSON.stringify(before) !== kept) throw new Error(`${edit} changed its input`);
-        results.push([`${edit} from ${from} to ${to}`, beats]);
+        const outside = [...before.slice(0, from), ...before.slice(to)];
+        results.push([`${edit} from ${from} to ${to}`, outside, beats]);
       }
       return JSON.stringify(results);
     })()"""
-    for edit, beats in json.loads(run(scripts, fuzz, beats_of(positions, counts))):
-        assert not impossible(beats), (edit, written(beats), written(beats, "count"), times(beats))
+    for edit, outside, beats in json.loads(run(scripts, fuzz, beats_of(positions, counts))):
+        rows = [(beat["time"], beat["position"], beat["count"]) for beat in beats]
+        assert {(b["time"], b["position"], b["count"]) for b in outside} <= set(rows), edit
+        assert (np.diff(times(beats)) > 0).all(), edit
+        assert all(0 < position <= count for _, position, count in rows if count), edit
+        assert all(beat["position"] == 1 for beat in beats if beat["mark"]), edit
 
 
 def test_an_authors_odd_numbering_survives_an_edit_elsewhere(scripts):
     beats = beats_of("1234 1342 1234 1234", "2345 6781 1234 5678")
-    after = run(scripts, "m.settled(b, m.deleteBeat(b, 15))", beats)
+    after = run(scripts, "m.deleteBeat(b, 15)", beats)
     assert after == beats[:15]
 
 

@@ -43,7 +43,7 @@ def test_one_tabs_save_leaves_anothers_draft(song, open_tab, address, folder):
 
 @pytest.mark.parametrize("new_tab", [False, True])
 def test_edits_that_lost_a_conflict_can_be_saved_later(song, open_tab, address, folder, new_tab):
-    save_annotation(folder, "song", Rhythm(BEATS[:9]))
+    save_annotation(folder, "song", Rhythm(BEATS[:9]), overwrite=True)
     press(song, "o")
     banner = song.get_by_role("alert")
     expect(banner).to_contain_text("Conflict")
@@ -268,3 +268,45 @@ def test_a_dropped_folder_is_added_and_a_failure_stays_in_view(open_tab, address
     expect(tab.locator("#uploads li")).to_contain_text(["broken.mp3: not an audio file"])
     expect(tab.locator("#uploads li")).to_be_in_viewport()
     assert files_in(folder / "tracks") == {"one.wav"}
+
+
+@pytest.mark.parametrize(
+    ("choice", "artist"), [("Keep mine", "Peter Tosh"), ("Load the other version", "Bob Marley")]
+)
+def test_two_artists_from_two_tabs_are_chosen_between(
+    song, open_tab, address, folder, choice, artist
+):
+    other = ready(open_tab(address + SONG))
+    describe(song, "Artist", "Bob Marley")
+    saved(song, folder)
+    other.get_by_label("Artist", exact=True).click()
+    other.keyboard.type("Peter Tosh", delay=90)
+    describe(other, "Notes", "live")
+    expect(other.get_by_role("alert")).to_contain_text("the artist became “Bob Marley”")
+    assert saved(song, folder).meta.artist == "Bob Marley"
+    button(other, choice).click()
+    meta = saved(other, folder).meta
+    assert (meta.artist, meta.notes) == (artist, "live")
+    expect(other.get_by_label("Artist", exact=True)).to_have_value(artist)
+
+
+def test_an_artist_that_came_with_a_song_can_be_cleared(open_tab, address, folder):
+    (folder / "song.meta.json").write_text('{"artist": "Troilo"}')
+    tab = ready(open_tab(address + SONG))
+    tab.get_by_label("Artist", exact=True).click()
+    press(tab, "Control+a Delete Escape")
+    assert saved(tab, folder).meta.artist == ""
+    press(tab, "Delete")
+    assert saved(tab, folder).meta.artist == ""
+    tab.reload()
+    expect(ready(tab).get_by_label("Artist", exact=True)).to_have_value("")
+
+
+def test_a_song_renamed_in_a_file_manager_keeps_its_corrections(song, folder):
+    press(song, "Delete c")
+    before = saved(song, folder).read()
+    (folder / "song.wav").rename(folder / "tango.wav")
+    song.reload()
+    track = saved(ready(song), folder, "tango")
+    assert (track.read(), track.meta.state) == (before, "checked")
+    expect(versions(song)).not_to_have_count(0)

@@ -1,4 +1,4 @@
-"""What the editor of 6cce688 stored opens whole. That release wrote the JSON file beside this."""
+"""What earlier releases' editors stored opens whole. They wrote the JSON files beside this."""
 
 import json
 import shutil
@@ -12,12 +12,16 @@ from playwright.sync_api import expect
 from musicality.datasets import open_dataset
 from musicality.editor.songs import key_of
 
-STORED = json.loads(Path(__file__).with_name("stored_by_6cce688.json").read_bytes())
+
+@pytest.fixture
+def stored(request):
+    release = getattr(request, "param", "6cce688")
+    return json.loads(Path(__file__).with_name(f"stored_by_{release}.json").read_bytes())
 
 
 @pytest.fixture
-def folder(tmp_path):
-    for name, text in STORED["files"].items():
+def folder(tmp_path, stored):
+    for name, text in stored["files"].items():
         path = tmp_path / "songs" / name
         path.parent.mkdir(parents=True, exist_ok=True)
         write_song(path) if text is None else path.write_bytes(text.encode())
@@ -54,13 +58,32 @@ def test_the_journal_and_the_bin(client, folder):
     assert versions(restored) == 2
 
 
-def test_a_draft(open_tab, address, folder):
-    tab = open_tab(address)
-    for name, value in STORED["localStorage"].items():
+def with_its_draft(tab, folder, stored):
+    for name, value in stored["localStorage"].items():
         name = name.replace("FOLDER", key_of(str(folder.resolve())))
         tab.evaluate("([name, value]) => localStorage.setItem(name, value)", [name, value])
     tab.get_by_role("link", name="draft").click()
-    track = saved(ready(tab), folder, "draft")
+    return saved(ready(tab), folder, "draft")
+
+
+@pytest.mark.parametrize("stored", ["565a80d"], indirect=True)
+def test_marks_answers_versions_and_a_draft_of_version_2(open_tab, address, folder, stored):
+    before = open_dataset(folder).tracks[-1]
+    rhythm, meta = before.read(), before.meta
+    assert meta.extra["marks"].keys() == {"downbeats", "count_ones", "hints", "confirmed"}
+    tab = ready(open_tab(address + SONG))
+    button(tab, "Earlier versions").click()
+    kept = sum(name.endswith("/song.beats") for name in stored["files"]) - 1
+    expect(tab.locator("#version-rows button:enabled")).to_have_count(kept)
+    press(tab, "Escape Delete Control+z")
+    after = saved(tab, folder)
+    assert (after.read(), after.meta) == (rhythm, meta)
+    track = with_its_draft(open_tab(address), folder, stored)
+    assert (len(track.read().beats), track.meta.artist) == (32, "Band")
+
+
+def test_a_draft(open_tab, address, folder, stored):
+    track = with_its_draft(open_tab(address), folder, stored)
     assert (track.read().beats.tolist(), track.meta.notes) == (
         (BEATS + 0.25).tolist(),
         "never sent",

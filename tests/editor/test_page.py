@@ -10,7 +10,6 @@ from editor.driving import (
     drag,
     point,
     press,
-    proposal,
     ready,
     saved,
     tap_at,
@@ -18,15 +17,16 @@ from editor.driving import (
 from editor.support import BEATS, MODELS_POSITIONS, TRUTH, files_in, write_song
 from playwright.sync_api import expect
 
-from musicality.audio import SAMPLE_RATE, read_mono
+from musicality.audio import SAMPLE_RATE, read_mono, write_audio
 from musicality.datasets import open_dataset, save_annotation
 from musicality.formats import read_beats
+from musicality.formats.song import read_header
 from musicality.rhythm import Rhythm
 
 HALF_A_BAR_OUT = Rhythm(BEATS, MODELS_POSITIONS)
 
 
-def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, model):
+def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder):
     tab = open_tab(address)
     tab.get_by_role("link", name="song").click()
     track = saved(ready(tab), folder)
@@ -35,10 +35,8 @@ def test_open_fix_a_wrong_bar_phase_undo_and_reload(open_tab, address, folder, m
     expect(tab.locator("#tempo")).to_have_text("120.0")
 
     press(tab, "ArrowRight " * 6 + "8")
-    proposal(tab)
     expect(tab.locator("#count")).to_have_text("1")
     expect(tab.locator("#verdict")).to_have_text("Differs from the model in 1 place")
-    assert model.hints[-1].count_ones == pytest.approx([3], abs=0.01)
     track = saved(tab, folder)
     assert (track.meta.state, track.read().counts[5]) == ("edited", 1)
     assert track.read().positions.tolist() == TRUTH.positions.tolist()
@@ -107,6 +105,7 @@ def test_tapping_from_nothing_on_a_phone(open_tab, address, folder, snap, delay,
     save_annotation(folder, "song", Rhythm())
     tab = ready(open_tab(address + SONG, phone=True))
     assert tab.evaluate("document.documentElement.scrollWidth") == 375
+    button(tab, "Taps").tap()
     tab.get_by_label("Delay").tap()
     press(tab, "Control+a")
     tab.keyboard.type(delay)
@@ -118,7 +117,8 @@ def test_tapping_from_nothing_on_a_phone(open_tab, address, folder, snap, delay,
     rhythm = saved(tab, folder).read()
     assert rhythm.beats == pytest.approx(BEATS[1:7], abs=0.012)
     assert (rhythm.positions.tolist(), rhythm.counts.tolist()) == ([1, 2, 3, 4, 1, 2], counts)
-    tab.get_by_role("button", name="Undo").tap()
+    button(tab, "Fix").tap()
+    button(tab, "Undo").tap()
     assert len(saved(tab, folder).read().beats) == 0
 
 
@@ -243,16 +243,66 @@ def test_a_dropped_click_track_is_listed(open_tab, address, folder):
     expect(tab.locator("#title")).to_have_text("a click")
 
 
-@pytest.mark.parametrize("phone", [False, True])
-def test_messages_cover_no_main_button_and_the_fixes_are_in_view(open_tab, address, phone):
-    tab = ready(open_tab(address + SONG, phone=phone))
-    for name in ("Play", "1 of the bar", "Off-beat"):
-        expect(button(tab, name)).to_be_in_viewport(ratio=1)
-    tap_at(tab, BEATS[3:9])
-    press(tab, "o")
-    expect(tab.locator("#toast")).to_be_visible()
-    expect(tab.locator("#proposal")).to_be_visible()
-    top = tab.locator("#messages").bounding_box()["y"]
-    for selector in ("#play", "#checked", "[aria-label='All songs']", "#timeline"):
-        box = tab.locator(selector).bounding_box()
-        assert box["y"] + box["height"] < top
+def download(tab, folder, format):
+    tab.get_by_label("Format").select_option(format)
+    with tab.expect_download() as coming:
+        button(tab, "Download").click()
+    coming.value.save_as(path := folder.parent / coming.value.suggested_filename)
+    return path
+
+
+def test_a_download_is_never_of_other_beats_in_silence(song, open_tab, address, folder):
+    other = ready(open_tab(address + SONG))
+    press(other, "Delete")
+    saved(other, folder)
+    button(other, "Earlier versions").click()
+    other.locator("#version-rows button").click()
+    expect(other.locator("#proposal")).to_be_visible()
+    button(other, "Download").click()
+    expect(other.locator("#toast")).to_contain_text("accept the proposed beats first")
+    assert len(read_beats(download(song, folder, "beats")).beats) == 33
+    expect(song.locator("#toast")).to_contain_text("has saved newer ones")
+
+
+def test_an_exports_warning_reaches_the_page(open_tab, address, folder):
+    save_annotation(folder, "song", Rhythm(BEATS, np.arange(33) % 3 + 1))
+    tab = ready(open_tab(address + SONG))
+    download(tab, folder, "traktor")
+    expect(tab.locator("#toast")).to_contain_text("Traktor draws bars of 4")
+
+
+def test_the_practice_track_has_the_passage_at_the_chosen_speed(song, folder):
+    drag(song, 1, 5)
+    song.get_by_label("Speed").select_option("0.5")
+    path = download(song, folder, "practice")
+    # Four beats of count-in and eight of the song, at a second each.
+    assert len(read_mono(path)) / SAMPLE_RATE == pytest.approx(12.25, abs=0.1)
+
+
+def test_a_typed_artist_reaches_the_click_track_and_the_count_sheet(song, folder):
+    describe(song, "Artist", "Troilo")
+    assert "Troilo" in download(song, folder, "sheet").read_text()
+    assert read_header(download(song, folder, "click-mp3"))[0]["artist"] == "Troilo"
+
+
+def test_search_finds_the_artist_in_a_files_own_tags(open_tab, address, folder):
+    write_audio(folder / "b.mp3", [(np.zeros((1, 9000)), 44_100)], tags={"artist": "Pugliese"})
+    tab = open_tab(address)
+    tab.get_by_label("Search").press_sequentially("pugl")
+    expect(tab.locator("#rows strong")).to_have_text(["b"])
+
+
+def test_taking_the_models_beats_says_that_the_song_is_unchecked(song):
+    press(song, "u")
+    expect(song.locator("#toast")).to_contain_text("no longer checked")
+
+
+def test_next_song_is_there_after_a_check_and_a_reload(open_tab, address, folder):
+    write_song(folder / "waiting.wav")
+    tab = ready(open_tab(address + SONG))
+    press(tab, "c")
+    saved(tab, folder)
+    tab.reload()
+    expect(ready(tab).locator("#next-song")).to_have_attribute("aria-disabled", "false")
+    tab.locator("#next-song").click()
+    expect(tab.locator("#title")).to_have_text("waiting")

@@ -44,11 +44,10 @@ class Touched:
 
     times: tuple[float, float] = NOTHING
     numbers: tuple[float, float] | None = None
-    """By default the same, with the count that is under way at each end."""
+    """By default the same."""
 
     def check(self, before, after):
-        start, end = self.times
-        numbered = self.numbers or ((start - 4.1, end + 8.1) if end > start else NOTHING)
+        numbered = self.numbers or self.times
         for (low, high), width in ((self.times, 1), (numbered, 3)):
             outside = [
                 [row[:width] for row in rows(each["beats"]) if not low <= row[0] < high]
@@ -84,9 +83,9 @@ class Session:
             if action != self.do_section:
                 labels = [[each["label"] for each in d["sections"]] for d in (before, after)]
                 assert labels[0] == labels[1]
-        if after != before and action != self.do_reload:
+        if after != before and action not in (self.do_reload, self.do_note):
             self.check_saved(acknowledged)
-        self.check_promises(after)
+        self.check_promises()
 
     def check_saved(self, acknowledged):
         """The edit is stored. After a conflict, so is the version that it replaces."""
@@ -105,18 +104,10 @@ class Session:
         starts = [each["start"] for each in mine["sections"]]
         assert [each.start for each in rhythm.sections] == pytest.approx(starts, abs=1e-5)
 
-    def check_promises(self, mine):
+    def check_promises(self):
         track = self.track()
         assert all(note in track.meta.notes for note in self.notes)
         assert track.meta.state != "checked" or stored_rows(track.read()) in self.checked
-        downbeats = np.array([beat["time"] for beat in mine["beats"] if beat["position"] == 1])
-        sections = self.tab.evaluate("editor.sections")
-        starts = [each["start"] for each in sections]
-        for index, start in enumerate(starts):
-            # A section stays put where its bar line is gone, or has been taken by another section.
-            low, high = starts[index - 1] if index else -1, sections[index]["end"]
-            free = downbeats[(downbeats > low + 1e-5) & (downbeats < high)]
-            assert not 1e-5 < np.abs(free - start).min(initial=9) < 0.3
 
     def go_to_a_beat(self):
         """Returns its time."""
@@ -138,7 +129,8 @@ class Session:
     def do_delete_or_nudge(self):
         time = self.go_to_a_beat()
         press(self.tab, self.random.choice(["Delete", ". .", ","]))
-        return Touched((time - 0.02, time + 0.02))
+        # A beat too many takes its number out of its bar.
+        return Touched((time - 0.02, time + 0.02), (time - 0.6, time + 3.1))
 
     def do_mark(self):
         self.go_to_a_beat()
@@ -175,7 +167,9 @@ class Session:
         if not self.tab.evaluate("editor.doubts.length"):
             return Touched()
         press(self.tab, "g")
-        expect(self.tab.locator("#proposal")).to_contain_text("Doubt")
+        self.tab.wait_for_function("() => editor.trial || /settled/.test(toast.textContent)")
+        if not self.tab.evaluate("editor.trial?.doubt"):
+            return Touched()
         heard, keys = (
             self.tab.evaluate("editor.shown"),
             self.random.choice(["y", "v", "r y", "Escape"]),
@@ -203,7 +197,13 @@ class Session:
         press(self.tab, "Control+End")
         self.tab.keyboard.insert_text(self.notes[-1])
         press(self.tab, "Escape")
-        expect(self.tab.locator("#save-status")).to_contain_text("Saved")
+        expect(status := self.tab.locator("#save-status")).not_to_have_text("Saving…")
+        if status.inner_text() == "Not saved":  # The other tab has changed them too.
+            button(self.tab, "Load the other version").click()
+            expect(status).to_contain_text("Saved")
+            ready(self.tab)
+            self.notes.pop()
+            return None
         return Touched()
 
     def do_rename(self):

@@ -114,12 +114,12 @@ def test_a_tabs_overlapping_saves_end_in_its_last(client, folder, order):
     assert stored(folder).read() == OFF_BEAT
 
 
-def test_details_that_two_tabs_type_at_once_are_both_kept(client, folder):
+def test_a_detail_that_two_tabs_type_at_once_is_disputed(client, folder):
     revision = save(client, content_of()).json()["revision"]
-    save(client, None, revision, artist="Ann", notes="late", tags=["salsa"])
-    save(client, None, revision, writer="b", artist="Bo", notes="late at 4", tags=["live"])
+    save(client, None, revision, artist="Ann")
+    answer = save(client, None, revision, writer="b", artist="Bo", notes="late").json()
     meta = stored(folder).meta
-    assert (meta.artist, meta.notes, meta.tags) == ("Ann / Bo", "late at 4", ("salsa", "live"))
+    assert (meta.artist, meta.notes, answer["disputed"]) == ("Ann", "late", ["artist"])
     assert (meta.state, stamps(client)) == ("checked", [])
 
 

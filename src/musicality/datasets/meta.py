@@ -13,6 +13,10 @@ MODEL_LABELLED = "model-labelled"
 UNCHECKED = ("suggested", "edited")
 """Drafts, which nobody vouches for: a model's beats, and those that a person has changed."""
 STATES = ("checked", *UNCHECKED, "rendered", "sequenced", MODEL_LABELLED)
+SHARED_KEYS = ("artist", "song", "tags")
+"""They describe the recording, so an annotation that lacks one takes it from another."""
+CLEARED = "cleared"
+"""The key that lists those of `SHARED_KEYS` that a person has emptied, and are to stay empty."""
 _TEXT_KEYS = ("artist", "song", "annotator", "notes")
 
 

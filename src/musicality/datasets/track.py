@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from musicality.datasets.meta import Meta, read_meta
+from musicality.datasets.meta import CLEARED, SHARED_KEYS, Meta, read_meta
 from musicality.errors import MusicalityError
 from musicality.formats.options import ReadOptions
 from musicality.formats.reading import read_with_sidecars
@@ -41,12 +41,9 @@ class Track:
         if metas and self.annotation and self._metas[0].parent != self.annotation.parent:
             own = replace(own, annotator="", notes="", state="checked")
         for other in metas[1:]:
-            own = replace(
-                own,
-                artist=own.artist or other.artist,
-                song=own.song or other.song,
-                tags=own.tags or other.tags,
-            )
+            lacking = (key for key in SHARED_KEYS if not getattr(own, key))
+            taken = (key for key in lacking if key not in str(own.extra.get(CLEARED)))
+            own = replace(own, **{key: getattr(other, key) for key in taken})
         return own
 
     @property

@@ -16,14 +16,14 @@ from starlette.staticfiles import StaticFiles
 
 from musicality.audio import AUDIO_SUFFIXES
 from musicality.datasets.inspection import declared_seconds
-from musicality.editor import moving, wire
+from musicality.editor import exports, moving, wire
 from musicality.editor.server import Access, Guard
 from musicality.editor.songs import PLAYBACK_RATE, Songs, UnknownSongError, key_of, playable_samples
 from musicality.editor.store import AnnotationStore, BrokenAnnotationError, ConflictError
 from musicality.editor.tracking import Listing, Suggester
 from musicality.editor.wire import Json
-from musicality.errors import MusicalityError
-from musicality.formats import FORMATS, format_rhythm
+from musicality.errors import MusicalityError, collected_warnings
+from musicality.formats import FORMATS
 
 _STATIC = Path(__file__).with_name("static")
 _MAX_JSON_MEGABYTES = 10
@@ -105,7 +105,7 @@ class _Api:
             | {
                 "folderKey": key_of(str(self._songs.folder)),
                 "people": self._songs.people,
-                "formats": {name: each.suffix for name, each in FORMATS.items() if each.suffix},
+                "formats": exports.SUFFIXES,
                 "framed": [name for name, each in FORMATS.items() if "fps" in each.takes],
             }
         )
@@ -146,12 +146,10 @@ class _Api:
         return _json(wire.suggestion_to_json(rhythm))
 
     def export(self, request: Request, body: Json) -> Response:
-        rhythm, audio = wire.rhythm_from_json(body), self._audio(request)
-        format, numbering = str(body.get("format")), str(body.get("numbering", "positions"))
-        fps = str(body["fps"]) if body.get("fps") else None
-        names = {name: str(body[name]) for name in ("artist", "title") if body.get(name)}
-        content = format_rhythm(rhythm, format, audio=audio, numbering=numbering, fps=fps, **names)
-        return Response(content, media_type="application/octet-stream")
+        with collected_warnings() as warnings:
+            content = exports.export(self._audio(request), body)
+        headers = {"Warnings": json.dumps([self._songs.describe(each) for each in warnings])}
+        return Response(content, 200, headers, "application/octet-stream")
 
     def versions(self, request: Request) -> Response:
         kept = self._store.list_versions(*_subject(request))

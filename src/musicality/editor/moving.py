@@ -8,14 +8,12 @@ import time
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path
 
 from musicality.audio import AUDIO_SUFFIXES, decode_file
 from musicality.datasets import open_dataset
 from musicality.datasets.layout import ANNOTATIONS, is_recording, suffix_of, without_suffix
 from musicality.datasets.saving import SUFFIXES
-from musicality.datasets.splits import read_our_splits, write_splits
 from musicality.editor.songs import BIN, Songs
 from musicality.errors import InvalidValueError, MusicalityError, MusicalityWarning
 from musicality.files import folded
@@ -153,14 +151,8 @@ def _follow_id(songs: Songs, key: str, old_id: str, files: Annotations, undo: Ex
         return
     for file, suffix in files.items():
         _move(file, file.with_name(id.rpartition("/")[2] + suffix), undo)
-    # Or a song held out for testing could be dealt to training under its new name.
-    if splits := read_our_splits(songs.folder):
-        parts = {
-            part: [id if each == old_id else each for each in ids if each != id]
-            for part, ids in splits.parts.items()
-        }
-        write_splits(songs.folder, replace(splits, parts=parts))
-        undo.callback(write_splits, songs.folder, splits)
+    songs.rename_in_splits(old_id, id)
+    undo.callback(songs.rename_in_splits, id, old_id)
 
 
 def _annotations(songs: Songs, key: str) -> Annotations:

@@ -10,14 +10,16 @@ import itertools
 import os
 import threading
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
 from musicality.audio import decode_file, to_mono
 from musicality.datasets import Track, open_dataset
-from musicality.datasets.layout import is_recording, list_files, without_suffix
+from musicality.datasets.layout import ANNOTATIONS, is_recording, list_files, without_suffix
+from musicality.datasets.saving import SUFFIXES
+from musicality.datasets.splits import read_our_splits, write_splits
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.errors import MusicalityError
 from musicality.files import folded
@@ -79,6 +81,8 @@ class Songs:
         self._identities: dict[str, str] = {}
         self._register: dict[str, tuple[str, str]] = {}
         """For each identity there has been: the path of its audio, and that file's stamp."""
+        self._former_paths: dict[str, str] = {}
+        """Where each song was that another program has just moved, by where it is now."""
 
     def scan(self, person: str | None = None) -> dict[str, Track]:
         """The tracks with audio as the folder holds them now, by key."""
@@ -86,6 +90,8 @@ class Songs:
             dataset = open_dataset(self.folder, person=person)
             found = {self._relative(track.audio): track for track in dataset.tracks if track.audio}
             identities = self._identify({path: track.id for path, track in found.items()})
+            if self._bring_annotations(dataset.tracks, found):
+                return self.scan(person)
             self._identities = {key_of(identities[path]): identities[path] for path in found}
             self._tracks = dict(zip(self._identities, found.values(), strict=True))
             self.people = dataset.people
@@ -150,7 +156,7 @@ class Songs:
             raise MusicalityError(f"{path}: is reached by a link that leads out of the folder")
         return path
 
-    def describe(self, error: Exception) -> str:
+    def describe(self, error: Exception | str) -> str:
         """An error's message, with paths given from the folder."""
         return str(error).replace(f"{self.folder}{os.sep}", "")
 
@@ -178,9 +184,37 @@ class Songs:
             identity = missing.get(stamp) or missing.get(without_suffix(path))
             if identity is None or self._register[identity][0] in ids:
                 identity = self._new_identity(ids[path])
+            else:
+                self._former_paths[path] = self._register[identity][0]
             self._register[identity], identities[path] = (path, stamp), identity
         self._write_register()
         return identities
+
+    def _bring_annotations(self, tracks: list[Track], found: dict[str, Track]) -> bool:
+        """Move everybody's annotations after the songs that another program has moved."""
+        moves, self._former_paths = self._former_paths, {}
+        taken, home, has_moved = {t.id for t in tracks if t.audio}, self.folder / ANNOTATIONS, False
+        for path, former in moves.items():
+            id, former = found[path].id, former.removeprefix("tracks/")
+            for old_id in {former, without_suffix(former)} - taken:
+                for place in (home, *filter(Path.is_dir, home.glob("*"))):
+                    files = {place / (old_id + s): place / (id + s) for s in SUFFIXES}
+                    if not any(map(Path.exists, files.values())):
+                        for old in filter(Path.is_file, files):
+                            self.inside(files[old]).parent.mkdir(parents=True, exist_ok=True)
+                            has_moved = bool(old.rename(files[old]))
+                self.rename_in_splits(old_id, id)
+        return has_moved
+
+    def rename_in_splits(self, old_id: str, id: str) -> None:
+        """Or a song held out for testing could be dealt to training under its new name."""
+        splits = read_our_splits(self.folder)
+        if splits and any(old_id in ids for ids in splits.parts.values()):
+            parts = {
+                part: [id if each == old_id else each for each in ids if each != id]
+                for part, ids in splits.parts.items()
+            }
+            write_splits(self.folder, replace(splits, parts=parts))
 
     def _new_identity(self, id: str) -> str:
         names = itertools.chain([id], (f"{id}#{number}" for number in itertools.count(2)))

@@ -1,7 +1,8 @@
 """Reading and saving annotations, so that no save is torn and none silently replaces another.
 
 The beats, with their sections, marks and state, are saved as a whole and have versions. The
-details, such as the artist and the notes, are saved one by one, so they never conflict.
+details, such as the artist and the notes, are saved one by one, so only two edits of one detail
+conflict.
 """
 
 import hashlib
@@ -12,11 +13,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from musicality.datasets import Track, open_dataset
 from musicality.datasets.layout import ANNOTATIONS, BEAT_THIS
-from musicality.datasets.meta import META_SUFFIX, read_meta
+from musicality.datasets.meta import CLEARED, META_SUFFIX, SHARED_KEYS, read_meta
 from musicality.datasets.saving import (
     SUFFIXES,
     Contents,
@@ -92,6 +92,13 @@ class _Annotation:
             meta = replace(meta, annotator=self.person, notes="")
         return details_to_json(meta)
 
+    def with_cleared(self, details: Json) -> Json:
+        """`details`, with the names of those that are empty though they had a value."""
+        had = {name for name, value in self.details().items() if value}
+        had.update(self.track.meta.extra.get(CLEARED, ()))
+        cleared = sorted(name for name in had.intersection(SHARED_KEYS) if not details[name])
+        return details | ({CLEARED: cleared} if cleared or CLEARED in self.track.meta.extra else {})
+
     def files_digest(self) -> str:
         """The revision that drafts from 6cce688 quote, which covers the details too."""
         digest = hashlib.sha256()
@@ -127,7 +134,10 @@ class AnnotationStore:
             }
 
     def save(self, key: str, person: str | None, save: Save) -> Json:
-        """Returns the song's `id` and `details`, and the `revision` for the writer's next save."""
+        """Returns the song's `id` and `details`, and the `revision` for the writer's next save.
+
+        A detail that somebody else has changed is not saved, and is listed as `disputed`.
+        """
         with self._songs.lock:
             self._finish_journal()
             annotation = self._find(key, person)
@@ -135,16 +145,20 @@ class AnnotationStore:
             # A closing tab cannot wait for the answer to its previous save.
             follows_itself = self._last_saves.get((key, person)) == (save.writer, _revision(held))
             is_current = follows_itself or save.revision == _revision(held) or save.content == held
+            details = annotation.details()
+            disputed = [
+                name
+                for name, (value, replaces) in save.details.items()
+                if details[name] and details[name] not in (value, *replaces)
+            ]
             if save.serial > self._serials.get((key, save.writer), 0):
-                details = annotation.details()
-                details |= {
-                    name: _merged(name, details[name], *save.details[name]) for name in save.details
-                }
+                details |= {n: typed[0] for n, typed in save.details.items() if n not in disputed}
+                stored = annotation.with_cleared(details)
                 if save.content and save.content != held and is_current:
                     reason = "conflict" if save.overrules else "" if follows_itself else "opened"
-                    self._replace(annotation, save.content | {"details": details}, reason)
+                    self._replace(annotation, save.content | {"details": stored}, reason)
                 elif details != annotation.details():
-                    self._describe(annotation, held, details)
+                    self._describe(annotation, held, stored)
                 self._serials[key, save.writer] = save.serial
             if save.content and not is_current:
                 raise ConflictError("this song was changed in another tab or program")
@@ -156,6 +170,7 @@ class AnnotationStore:
                 "id": annotation.track.id,
                 "details": annotation.details(),
                 "revision": revision,
+                "disputed": disputed,
             }
 
     def list_versions(self, key: str, person: str | None) -> list[Json]:
@@ -307,17 +322,6 @@ def _revision(content: Json) -> str:
 def _present(annotation: _Annotation) -> list[bool]:
     files = (annotation.track.audio, annotation.track.annotation, *annotation.files.values())
     return [bool(file and file.exists()) for file in files]
-
-
-def _merged(name: str, stored: Any, typed: Any, replaces: list[Any]) -> Any:
-    """A detail's new value. If somebody else changed it meanwhile, it keeps both."""
-    if stored in replaces:
-        return typed
-    if name == "tags":
-        return list(dict.fromkeys([*stored, *typed]))
-    if stored in typed or typed in stored:
-        return max(stored, typed, key=len)
-    return ("\n" if name == "notes" else " / ").join([stored, typed])
 
 
 def _by_name(files: Contents) -> dict[str, bytes]:

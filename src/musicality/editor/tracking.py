@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from musicality.datasets import Track
 from musicality.datasets.stored import read_stored, write_stored
 from musicality.editor.songs import Songs, file_stamp, key_of
-from musicality.editor.wire import Json
+from musicality.editor.wire import Json, marks_of
 from musicality.errors import MusicalityError
+from musicality.formats.song import read_header
 from musicality.rhythm import Hints, Rhythm
 
 if TYPE_CHECKING:
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _CACHE = "list.json"
 _CACHE_EVERY_SECONDS = 20
-_FIGURES_VERSION = 3
+_FIGURES_VERSION = 4
 """Raised when the figures change, so that the cached ones are worked out again."""
 
 
@@ -93,6 +94,7 @@ class Listing:
             try:
                 meta = track.meta
                 row |= {"artist": meta.artist, "song": meta.song, "tags": meta.tags}
+                row["confirmed"] = marks_of(meta).get("confirmed", [])
                 row["state"] = meta.state if track.annotation else "new"
                 files = filter(None, (track.annotation, track.audio))
                 jobs += [_Job(row, track, f, self._cache_key(track, f)) for f in files]
@@ -137,12 +139,12 @@ class Listing:
         try:
             if self._songs.inside(job.file) is job.track.annotation:
                 return {"tempo": job.track.read().tempo}
-            rhythm = self._model.suggest_once(job.file)
+            rhythm, (tags, _) = self._model.suggest_once(job.file), read_header(job.file)
             return {
                 "modelTempo": rhythm.tempo,
                 "confidence": rhythm.confidence,
-                "doubts": len(rhythm.doubts),
-                "doubtSeconds": sum(doubt.end - doubt.start for doubt in rhythm.doubts),
+                "doubts": [{"start": d.start, "end": d.end, "kind": d.kind} for d in rhythm.doubts],
+                "fileTags": [tags[name] for name in ("artist", "title") if name in tags],
             }
         except Exception as error:  # One song must not hold up the rest.
             unread = {"state": "new"} if job.file is job.track.annotation else {}

@@ -7,13 +7,13 @@ from typing import Any
 
 from musicality.datasets import Meta
 from musicality.errors import InvalidValueError
-from musicality.rhythm import Doubt, Hints, Rhythm, Section
+from musicality.rhythm import Hints, Rhythm, Section
 
 Json = dict[str, Any]
 
 _MARKS = "marks"
 """The key in `ID.meta.json` for what a person said of the beats: which are a 1, the other `hints`
-for the tracker, and the doubts that they `confirmed` their own reading of."""
+for the tracker, and the spans of seconds in which they have `confirmed` something of a kind."""
 _SECTION_KEYS = ("start", "end", "label", "name")
 
 
@@ -61,16 +61,21 @@ def rhythm_to_json(rhythm: Rhythm) -> Json:
 
 def suggestion_to_json(rhythm: Rhythm) -> Json:
     doubts = Rhythm(doubts=rhythm.doubts).to_dict()["doubts"]
-    return rhythm_to_json(rhythm) | {"confidence": rhythm.confidence, "doubts": doubts}
+    pieces = [{"start": piece.start, "end": piece.end} for piece in rhythm.pieces]
+    judged = {"confidence": rhythm.confidence, "doubts": doubts, "pieces": pieces}
+    return rhythm_to_json(rhythm) | judged
 
 
 def annotation_to_json(rhythm: Rhythm, meta: Meta) -> Json:
+    return rhythm_to_json(rhythm) | {"state": meta.state, "marks": marks_of(meta)}
+
+
+def marks_of(meta: Meta) -> Json:
     try:
         with understood():
-            marks = _marks(meta.extra.get(_MARKS, {}))
+            return _marks(meta.extra.get(_MARKS, {}))
     except InvalidValueError:  # Another program's use of the same key.
-        marks = _marks({})
-    return rhythm_to_json(rhythm) | {"state": meta.state, "marks": marks}
+        return _marks({})
 
 
 def details_to_json(meta: Meta) -> Json:
@@ -124,9 +129,8 @@ def _marks(given: Mapping[str, Any]) -> Json:
     ones, others = hints_from_json(given), hints_from_json(given.get("hints", {})).to_dict()
     marks: Json = {"downbeats": list(ones.downbeats), "count_ones": list(ones.count_ones)}
     confirmed = [
-        {"start": doubt.start, "end": doubt.end, "kind": doubt.kind}
+        {"start": float(each["start"]), "end": float(each["end"]), "kind": str(each["kind"])}
         for each in given.get("confirmed", ())
-        for doubt in [Doubt(each["start"], each["end"], each["kind"], Hints())]
     ]
     return marks | {
         key: value for key, value in [("hints", others), ("confirmed", confirmed)] if value

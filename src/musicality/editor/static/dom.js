@@ -36,7 +36,6 @@ export function toast(message, { bad = false, offer = null } = {}) {
       offer.run();
     };
     node.append(element("button", { className: "quiet", onclick }, offer.label, element("kbd", {}, "I")));
-    node.append(element("button", { className: "quiet", onclick: hideToast, ariaLabel: "Close this message" }, "×"));
   }
   node.firstChild.onclick = hideToast;
   node.className = bad ? "bad" : "";

@@ -37,6 +37,7 @@ def write_file(rhythm: Rhythm, path: Path, options: SongOptions) -> None:
         raise UnwritableError("there are no beats to click on")
     accents = options.labels(rhythm) == 1
     tags, _ = read_header(options.audio)
+    tags |= {name: text for name in ("artist", "title") if (text := getattr(options, name))}
     song = Sound.read(options.audio)
     clicks = [
         (round(beat * song.rate), click_sound(song.rate, bool(is_accented)))

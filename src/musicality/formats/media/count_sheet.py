@@ -52,7 +52,9 @@ def write(rhythm: Rhythm, options: SongOptions) -> bytes:
             for row in own
         )
         body.append(f"<tbody>\n{heading}{''.join(lines)}</tbody>\n")
-    title = escape(describe_song(rhythm, options.audio, options.title).title or "Count sheet")
+    song = describe_song(rhythm, options.audio, options.title)
+    names = filter(None, [options.artist or song.artist, song.title])
+    title = escape(" \N{MIDDLE DOT} ".join(names) or "Count sheet")
     tempo = f"{rhythm.tempo:.0f} BPM, " if rhythm.tempo else ""
     columns = "".join(f"<th>{count}</th>" for count in range(1, width + 1))
     page = (

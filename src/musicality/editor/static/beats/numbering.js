@@ -1,144 +1,158 @@
-// Giving beats their positions and counts. Ranges are indices [from, to).
-// Numbering changes only inside a "run": bars that follow each other evenly. Whatever ends a run
-// (a pause, an odd bar, another meter, a marked 1) is somebody's decision, and is kept.
+// @ts-check
+// Giving beats their positions and counts, by their places in time and never by their indices.
+// Ranges are indices [from, to), and nothing outside a range is ever renumbered.
 
-import { BAR, EIGHT, barAt, barsOf, nearest } from "./grid.js";
-import { countLength, followsPause, mod } from "./rules.js";
+import { BAR, EIGHT, barAt, barsOf, indexFrom, periodAt, placesOf, remembered, restartsAt } from "./grid.js";
+import { countLength, mod } from "./rules.js";
 
-/** Whether a bar of `length` can follow when `counted` beats of a count have gone by. */
-export const fitsInCount = (counted, length) => (
-  counted >= 0 && counted % length === 0 && counted + length <= countLength(Math.max(2, length)));
+/** @typedef {import("./grid.js").Beat} Beat */
 
-/** `beats` with `change(beat, index)` merged into each one of the range. */
-export function changed(beats, from, to, change) {
-  return beats.map((beat, i) => (i >= from && i < to ? { ...beat, ...change(beat, i) } : beat));
-}
+/** @type {(beats: Beat[], from: number, to: number, change: (beat: Beat, index: number) => Partial<Beat>) => Beat[]} */
+export const changed = (beats, from, to, change) => (
+  beats.map((beat, index) => (index >= from && index < to ? { ...beat, ...change(beat, index) } : beat)));
 
-export const countOnes = (beats) => beats.filter((beat) => beat.count === 1).map((beat) => beat.time);
+/** The times at which a count starts, even where its first beat is missing; but not in the range. @type {(beats: Beat[], from?: number, to?: number) => number[]} */
+export const countOnes = (beats, from = 0, to = 0) => barsOf(beats)
+  .filter(({ start }) => beats[start].count === beats[start].position && (start < from || start >= to)).map(({ start }) => barLine(beats, start));
 
-function continuesRun(beats, index, label, length) {
-  const [before, value] = [beats[index - 1][label], beats[index][label]];
-  const follows = before ? value === before + 1 || (value === 1 && before === length) : !value;
-  return follows && !followsPause(beats, index);
-}
+/** When the bar of a numbered beat starts. @type {(beats: Beat[], index: number) => number} */
+const barLine = (beats, index) => beats[index].time - (beats[index].position - 1) * periodAt(beats, index);
 
-/** Where the run through `index` ends. Odd bars within `grace` beats do not end it. */
-export function runEnd(beats, index, level, grace = 0) {
-  const [label, length] = labelOf(beats, index, level);
-  let end = index + 1;
-  while (end < beats.length && beats[end].mark < level) {
-    if (end > index + grace && !continuesRun(beats, end, label, length)) break;
-    end += 1;
-  }
-  return end;
-}
+/** The times at which the count does not follow on from the bar before. */
+export const countBreaks = remembered((beats) => barsOf(beats).flatMap(({ start, meter }, number, bars) => {
+  const before = bars[number - 1];
+  if (!before || before.end !== start || !beats[start].count || !beats[start - 1].count) return [];
+  const steps = placesOf(beats)[start] - placesOf(beats)[start - 1];
+  const due = beats[start - 1].count + steps;
+  const follows = [before.meter, meter].some((each) => mod(due - beats[start].count, countLength(each)) === 0);
+  return follows || restartsAt(beats, start) ? [] : [beats[start].time];
+}));
 
-function runStart(beats, index, level) {
-  const [label, length] = labelOf(beats, index, level);
-  let start = index;
-  while (start > 0 && continuesRun(beats, start, label, length)) start -= 1;
-  return start;
-}
-
-function labelOf(beats, index, level) {
-  const { meter } = barAt(beats, index);
-  return level === BAR ? ["position", meter] : ["count", countLength(meter)];
-}
-
-/** Bars of `meter` through the range, with a 1 at index `one`, joined to the bar before. */
+/** Bars of `meter` through the range, with a 1 at the place `one`. @type {(beats: Beat[], from: number, to: number, one: number, meter: number) => Beat[]} */
 export function withBars(beats, from, to, one, meter) {
-  const next = changed(beats, from, to, (_, index) => ({ position: mod(index - one, meter) + 1 }));
-  if (from > 0 && next[from - 1].position && !followsPause(next, from)) {
-    for (let index = from; index < Math.min(one, to) && next[index].position > 1; index++) {
-      next[index].position = (next[index - 1].position % meter) + 1;
-    }
+  const places = placesOf(beats);
+  return changed(beats, from, to, ({ mark }, index) => {
+    const position = mod(places[index] - one, meter) + 1 || 0;
+    return { position, mark: position === 1 ? mark : 0 };
+  });
+}
+
+/** Counts for the range, which start afresh at the bar line nearest each time in `ones`. @type {(beats: Beat[], from: number, to: number, ones: number[]) => Beat[]} */
+export function withCounts(beats, from, to, ones) {
+  const [bars, places] = [barsOf(beats), placesOf(beats)];
+  const next = changed(beats, from, to, () => ({ count: 0 }));
+  const lines = bars.map(({ start }) => ({ time: barLine(beats, start) }));
+  const starts = new Set(bars.flatMap(({ start }, number) => (beats[start].mark === EIGHT ? [number] : [])));
+  for (const time of bars.length ? ones : []) {
+    const after = Math.min(indexFrom(lines, time), lines.length - 1);
+    // A count that starts beyond the bars says nothing that the others do not.
+    if (Math.abs(time - lines[after].time) > periodAt(beats, bars[after].start) && (time < lines[0].time || time > lines[after].time) && ones.length > 1) continue;
+    // Halfway between two bar lines, the later one is taken, so that all counts move alike.
+    starts.add(after && time - lines[after - 1].time < 0.9 * (lines[after].time - time) ? after - 1 : after);
   }
-  // A beat left over at a join lengthens the bar before it, as a musician would write it.
-  for (let index = Math.max(1, from - 1); index < to; index++) {
-    const [before, beat, after] = [next[index - 1], next[index], next[index + 1]];
-    if (before.position && beat.position === 1 && after?.position === 1 && !beat.mark) {
-      const count = before.count && before.count < countLength(meter) ? before.count + 1 : 0;
-      next[index] = { ...beat, position: before.position + 1, count };
+  if (!starts.size) return next;
+  const first = Math.max(0, bars.findIndex((bar) => bar.end > from));
+  const anchor = Math.min(...[...starts].filter((number) => number >= first), Math.max(...starts));
+  /** @type {(index: number) => number} The place of the 1 of a numbered beat's bar. */
+  const oneOf = (index) => (places[index] || places[index - 1] + 1 || 0) - beats[index].position + 1;
+  let counted = mod(oneOf(bars[first].start) - oneOf(bars[anchor].start), countLength(bars[first].meter));
+  const before = beats[from - 1];
+  // Inside a count that began before the range, that count goes on.
+  if (before?.count && !restartsAt(beats, from)) {
+    const ended = bars[first].start < from ? 0 : barAt(beats, from - 1).length;
+    counted = before.count - before.position + ended;
+  }
+  for (let number = first; number < bars.length && bars[number].start < to; number++) {
+    const { start, end, meter } = bars[number];
+    const length = number === bars.length - 1 ? Math.max(meter, bars[number].length) : bars[number].length;
+    const fits = counted % length === 0 && counted + length <= countLength(Math.max(2, length)) && counted < countLength(meter);
+    if (start >= from && (starts.has(number) || !fits)) counted = 0;
+    for (let index = Math.max(start, from); index < Math.min(end, to); index++) {
+      next[index].count = beats[index].position && counted + beats[index].position;
     }
+    // Whole bars that are missing take their part of the count with them.
+    const missing = bars[number + 1] ? oneOf(bars[number + 1].start) - oneOf(end - 1) - length : 0;
+    counted = missing >= meter ? mod(counted + length + missing, countLength(meter)) : counted + length;
   }
   return next;
 }
 
-/** Counts for the bars of the range, starting afresh at the downbeat nearest each time in `ones`. */
-export function withCounts(beats, from, to, ones) {
-  const downbeats = beats.flatMap((beat, index) => (beat.position === 1 ? [{ ...beat, index }] : []));
-  const starts = new Set(downbeats.filter((beat) => beat.mark === EIGHT).map((beat) => beat.index));
-  // For a 1 that lies halfway between two downbeats, the later of them, by the earlier.
-  const halfway = new Map();
-  for (const time of downbeats.length ? ones : []) {
-    const index = nearest(beats, time);
-    const around = nearest(downbeats, time);
-    const choices = downbeats.slice(Math.max(0, around - 1), around + 2).map((beat) => beat.index);
-    const [best, second] = choices.sort((a, b) => Math.abs(a - index) - Math.abs(b - index));
-    if (!starts.has(best) && index - best === second - index) halfway.set(best, second);
-    starts.add(best);
-  }
-  if (!starts.size) return changed(beats, from, to, () => ({ count: 0 }));
-
-  const all = barsOf(beats);
-  const bars = all.filter((bar) => bar.end > from && bar.start < to);
-  if (!bars.length) return beats;
-  const next = [...beats];
-  const first = beats[bars[0].start];
-  let counted = first.count - first.position;
-  if (bars[0].start >= from || counted < 0) {
-    const anchor = all.find((bar) => bar.start >= from && starts.has(bar.start))
-      ?? all.findLast((bar) => starts.has(bar.start));
-    const barsAfter = all.indexOf(bars[0]) - all.indexOf(anchor);
-    counted = mod(barsAfter * bars[0].meter, countLength(bars[0].meter));
-    // A count may restart early, but it never skips a number.
-    const before = beats[bars[0].start - 1];
-    const joins = before?.count && first.position === 1 && !followsPause(beats, bars[0].start);
-    if (joins && before.count !== counted) counted = 0;
-  }
-  for (const bar of bars) {
-    if (halfway.has(bar.start) && counted > 0 && counted < countLength(bar.meter)) {
-      starts.delete(bar.start);
-      starts.add(halfway.get(bar.start));
-    }
-    const length = bar === all.at(-1) ? Math.max(bar.length, bar.meter) : bar.length;
-    if (starts.has(bar.start) || counted >= countLength(bar.meter) || !fitsInCount(counted, length)) counted = 0;
-    for (let index = bar.start; index < bar.end; index++) {
-      const { position } = beats[index];
-      next[index] = { ...beats[index], count: position && counted + position };
-    }
-    counted += bar.length;
+/** Number the beats at `indices` by their distance in time from the numbered beats beside them. @type {(beats: Beat[], indices: number[]) => Beat[]} */
+export function numberedByNeighbours(beats, indices) {
+  const [places, next] = [placesOf(beats), [...beats]];
+  for (const index of indices.filter((each) => beats[each] && !beats[each].position && !Number.isNaN(places[each]))) {
+    /** The numbers that the nearest numbered beat on one side asks for, and whether that is in the same bar. */
+    const askedFrom = (/** @type {number} */ direction) => {
+      let at = index + direction;
+      while (beats[at] && (!beats[at].position || Number.isNaN(places[at]))) at += direction;
+      if (!beats[at]) return null;
+      const [steps, { meter }, { position, count }] = [places[index] - places[at], barAt(beats, at), beats[at]];
+      const inBar = position + steps >= 1 && position + steps <= meter;
+      const numbers = { position: mod(position + steps - 1, meter) + 1, count: count && mod(count + steps - 1, countLength(meter)) + 1 };
+      if (numbers.count && numbers.count < numbers.position) numbers.count = numbers.position;
+      return { numbers, inBar, isAdjacent: Math.abs(steps) === 1 };
+    };
+    const [before, after] = [askedFrom(-1), askedFrom(1)];
+    const isSqueezed = [before, after].every((side) => side?.inBar && side.isAdjacent) && before?.numbers.position !== after?.numbers.position;
+    if (!isSqueezed) next[index] = { ...beats[index], ...(after?.inBar ? after : before ?? after)?.numbers };
   }
   return next;
 }
 
 /**
- * Make the beat at `index` a 1 of the bar or of the count (`level`).
- *
- * `reach` says what happens to the earlier part of its run: "onward" leaves it, "back" recounts
- * it, and "auto" recounts it unless a person marked a 1 there.
+ * Where the run of even numbering through `index` ends, going forwards (1) or back (-1). What ends
+ * a run is somebody's decision, and is kept: a stop, an odd bar, another meter or a marked 1.
+ * Odd bars among the next `grace` places do not end it.
+ * @type {(beats: Beat[], index: number, level: number, direction: number, grace?: number) => number}
+ */
+export function runEdge(beats, index, level, direction, grace = 0) {
+  const [places, { meter }] = [placesOf(beats), barAt(beats, index)];
+  const [label, length] = level === BAR ? /** @type {const} */ (["position", meter]) : /** @type {const} */ (["count", countLength(meter)]);
+  let [edge, last] = [index, index];
+  for (let at = index + direction; beats[at] && !(direction > 0 && beats[at].mark >= level); at += direction) {
+    if (!Number.isNaN(places[at]) && beats[at][label]) {
+      const isEven = !beats[last][label] || !mod(beats[at][label] - beats[last][label] - places[at] + places[last], length);
+      if (!(isEven && beats[at][label] <= length) && Math.abs(places[at] - places[index]) > grace) break;
+      last = at;
+    }
+    if (restartsAt(beats, Math.max(at, at - direction))) break;
+    edge = at;
+  }
+  return direction > 0 ? edge + 1 : edge;
+}
+
+/**
+ * Make the beat at `index` a 1 of the bar or of the count (`level`). `reach` is the range to renumber, or says
+ * what happens to the earlier part of the beat's run: "onward" leaves it, "back" recounts it, and
+ * "auto" recounts it unless a person marked a 1 there.
+ * @type {(beats: Beat[], index: number, level: number, reach?: "auto" | "onward" | "back" | number[]) => Beat[]}
  */
 export function markOne(beats, index, level, reach = "auto") {
   const { meter } = barAt(beats, index);
   // A mark right beside this one was a near miss.
-  let next = changed(beats, index - 1, index + 2, (beat, i) => (
-    { mark: i === index ? Math.max(level, beat.mark) : 0 }));
-  const range = (kind) => {
-    const start = runStart(next, index, kind);
-    const vouched = next.slice(start, index).some((beat) => beat.mark >= kind);
-    const back = reach === "back" || (reach === "auto" && !vouched);
-    return [back ? start : index, runEnd(next, index, kind, meter)];
+  let next = changed(beats, index - 1, index + 2, (beat, at) => ({ mark: at === index ? Math.max(level, beat.mark) : 0 }));
+  const range = (/** @type {number} */ kind) => {
+    if (Array.isArray(reach)) return reach;
+    const start = runEdge(next, index, kind, -1);
+    const isVouchedFor = next.slice(start, index).some((beat) => beat.mark >= kind);
+    return [reach === "back" || (reach === "auto" && !isVouchedFor) ? start : index, runEdge(next, index, kind, 1, meter)];
   };
   const [from, to] = beats[index].position === 1 && level === EIGHT ? [index, index] : range(BAR);
   const [countFrom, countTo] = level === EIGHT ? range(EIGHT) : [index, index];
-  const ones = countOnes(beats.filter((_, i) => i < countFrom || i >= countTo));
-
+  const ones = countOnes(beats, countFrom, countTo);
+  const barred = withBars(next, from, to, placesOf(beats)[index], meter);
   // A 1 of the bar that only confirms the bars says nothing about the count.
-  const agrees = withBars(next, from, to, index, meter).every((beat, i) => beat.position === beats[i].position);
-  if (level === BAR && agrees) return next;
+  if (level === BAR && barred.every((beat, at) => beat.position === beats[at].position)) return next;
+  next = changed(barred, countFrom, index, (beat) => ({ mark: Math.min(beat.mark, BAR) }));
+  next = withCounts(next, Math.min(from, countFrom), Math.max(to, countTo), ones);
+  if (level !== BAR || Array.isArray(reach)) return next;
+  return [from, to].reduce(withoutLoneBeat, next);
+}
 
-  next = changed(next, from, index, () => ({ mark: 0 }));
-  next = changed(next, countFrom, index, (beat) => ({ mark: Math.min(beat.mark, BAR) }));
-  next = withBars(next, from, to, index, meter);
-  return withCounts(next, Math.min(from, countFrom), Math.max(to, countTo), ones);
+/** One beat left over before the bar line at `index` lengthens the bar before it, as a musician would write it. @type {(beats: Beat[], index: number) => Beat[]} */
+export function withoutLoneBeat(beats, index) {
+  const [before, over, places] = [beats[index - 2], beats[index - 1], placesOf(beats)];
+  if (beats[index]?.position !== 1 || over?.position !== 1 || over.mark || !before?.position || places[index] - places[index - 2] !== 2) return beats;
+  const count = before.count && before.count < countLength(barAt(beats, index - 2).meter) ? before.count + 1 : 0;
+  return changed(beats, index - 1, index, () => ({ position: before.position + 1, count }));
 }

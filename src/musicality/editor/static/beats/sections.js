@@ -1,7 +1,7 @@
 // Edits to sections, each {start, end, label} and perhaps a `name`, in order and without overlap.
 
 import { Refusal } from "./edits.js";
-import { barAt, indexFrom, nearest, periodAt } from "./grid.js";
+import { SAME_BEAT_SECONDS, barAt, indexFrom, nearest, periodAt } from "./grid.js";
 
 const SHORTEST_SECONDS = 0.5;
 
@@ -52,16 +52,21 @@ const downbeatsOf = (beats) => beats.filter((beat) => beat.position === 1);
 /** Where a section that is asked for at `time` starts: on the nearest bar line, if there is one near. */
 export const barLineAt = (beats, time) => barLinesAround(beats, downbeatsOf(beats), time)[0] ?? time;
 
-/** Sections belong to bars: where the beats' bar lines moved from `before` to `after`, they go along. */
+/**
+ * A section that starts on a bar line goes along when that line moves from `before` to `after`. At
+ * another tempo the bar lines are other ones, so there it keeps its second.
+ */
 export function followingBars(sections, before, after) {
   if (before === after) return sections;
   const [oldLines, newLines] = [downbeatsOf(before), downbeatsOf(after)];
   const next = sections.map((section) => ({ ...section }));
   next.forEach((section, index) => {
-    const [was, lines] = [barLinesAround(before, oldLines, section.start)[0], barLinesAround(after, newLines, section.start)];
-    if (lines[0] === was) return;
+    const [was, now] = [before, after].map((beats) => periodAt(beats, indexFrom(beats, section.start)));
+    if (nearest(oldLines, section.start, SAME_BEAT_SECONDS) < 0 || Math.abs(Math.log(now / was)) > 0.3) return;
+    // A bar line that has only lost its beat is still where it was.
+    if (nearest(after, section.start, 0.7 * now) < 0) return;
     const previous = next[index - 1];
-    const start = lines.find((time) => time < section.end && time > (previous?.start ?? -1));
+    const start = barLinesAround(after, newLines, section.start).find((time) => time < section.end && time > (previous?.start ?? -1));
     if (start === undefined) return;
     if (previous && (previous.end === section.start || previous.end > start)) previous.end = start;
     section.start = start;

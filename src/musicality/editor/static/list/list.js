@@ -1,6 +1,7 @@
 // The list of songs.
 
 import { requestJson, songLink } from "../api.js";
+import { isSettled } from "../beats/readings.js";
 import { byId, element, plural } from "../dom.js";
 import { THIS_TAB, changeSetting, recall, remember, settings } from "../storage.js";
 
@@ -44,10 +45,12 @@ export async function currentListing() {
   return listing;
 }
 
-/** The song below this one, as the list was last ordered. */
+/** The song below this one, as the list was last ordered. After the last comes the first that is not done. */
 export async function songAfter(key) {
   await currentListing();
-  return matches[matches.findIndex((song) => song.key === key) + 1];
+  const index = matches.findIndex((song) => song.key === key);
+  const waiting = matches.find((song) => song.key !== key && !isDone(song));
+  return (index >= 0 && isDone(matches[index]) && waiting) || (matches[index + 1] ?? waiting);
 }
 
 export async function refreshList(rescan) {
@@ -60,7 +63,11 @@ export async function refreshList(rescan) {
     if (ticket !== latest) return;
     listing = answer;
     listing.songs.sort((a, b) => collator.compare(a.id, b.id));
-    for (const song of listing.songs) song.words = plain([song.id, song.artist, song.song, song.tags].join(" "));
+    for (const song of listing.songs) {
+      song.words = plain([song.id, song.artist, song.song, song.tags, song.fileTags].join(" "));
+      song.doubts = song.doubts?.filter((doubt) => !isSettled(doubt, song.confirmed ?? []));
+      song.doubtSeconds = song.doubts?.reduce((sum, { start, end }) => sum + end - start, 0);
+    }
     again = listing.busy;
     if (rescan) wait = FIRST_POLL_MS;
     rescan = false;
@@ -105,7 +112,7 @@ function drawRows() {
 }
 
 function rowOf(song) {
-  const doubts = song.doubts && !isDone(song) && plural(song.doubts, "doubt");
+  const doubts = song.doubts?.length && !isDone(song) && plural(song.doubts.length, "doubt");
   const about = song.problem ?? [song.artist, song.song, ...(song.tags ?? []), doubts].filter(Boolean).join(" · ");
   const tempo = tempoOf(song);
   return element(

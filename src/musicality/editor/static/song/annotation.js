@@ -1,18 +1,17 @@
 // The open song's document, with undo. Everything else on the page is derived from it.
 //
-// A document is {beats, sections, hints, confirmed, state}, and is never changed in place. `hints`
-// are about the whole song, and come from doubts that were accepted. `confirmed` are the doubts that
-// the user has answered.
+// A document is {beats, sections, confirmed, hints, state}, and is never changed in place. `confirmed`
+// holds the rulings of beats/readings.js. `hints` are only carried along, for those who read the dataset.
 
 import { fromColumns, marksOf, toColumns, withMarks } from "../beats/grid.js";
-import { standingHints } from "../beats/hints.js";
+import { withRuling } from "../beats/readings.js";
 import { followingBars } from "../beats/sections.js";
 
 const UNDO_STEPS = 500;
 
 export function documentOf({ marks, sections = [], state, ...columns }) {
   const beats = withMarks(withMarks(fromColumns(columns), marks), marks.hints ?? {});
-  return { beats, sections, hints: standingHints(beats, marks.hints ?? {}), confirmed: marks.confirmed ?? [], state };
+  return { beats, sections, hints: marks.hints ?? {}, confirmed: marks.confirmed ?? [], state };
 }
 
 /** A document as the server takes it. */
@@ -22,17 +21,17 @@ export function contentOf({ beats, sections, hints, confirmed, state }) {
   return { ...toColumns(beats), sections, marks, state: state === "new" ? "suggested" : state };
 }
 
-/** `document` with `changes`, and with what follows from those. */
-export function revised(document, changes) {
-  const { beats = document.beats, hints = document.hints } = changes;
+/** `document` with `changes`, and with what follows from those. A `ruling` joins the others. */
+export function revised(document, { ruling, ...changes }) {
+  const { beats = document.beats } = changes;
   // Whoever checked the song heard its old beats, so it takes a new check to vouch for others.
   const staysChecked = !["new", "suggested"].includes(document.state) && JSON.stringify(toColumns(beats)) === JSON.stringify(toColumns(document.beats));
   return {
     ...document,
     sections: followingBars(document.sections, document.beats, beats),
+    confirmed: ruling ? withRuling(document.confirmed, ruling) : document.confirmed,
     state: staysChecked ? document.state : "edited",
     ...changes,
-    hints: standingHints(beats, hints),
   };
 }
 
@@ -40,6 +39,8 @@ export function revised(document, changes) {
 export class Annotation extends EventTarget {
   /** The object given with the latest edit, until anything else happens. */
   gesture = null;
+  /** Gives a document that has no sections those that are shown with it, so that an edit saves them too. */
+  withSections = (document) => document;
   #past = [];
   #future = [];
 
@@ -56,12 +57,12 @@ export class Annotation extends EventTarget {
   edit(changes, gesture = null) {
     if (!gesture || gesture !== this.gesture) this.#past = [...this.#past.slice(1 - UNDO_STEPS), this.document];
     this.#future = [];
-    this.#become(revised(this.#past.at(-1), changes), gesture);
+    this.#become(revised(this.withSections(this.#past.at(-1)), changes), gesture);
   }
 
   /** Start a new song from the model's beats. There is nothing before that to go back to. */
-  suggest(beats) {
-    this.#become({ ...this.document, beats, state: "suggested" });
+  suggest({ beats, sections }) {
+    this.#become({ ...this.document, beats, sections, state: "suggested" });
   }
 
   undo() { this.#travel(this.#past, this.#future); }

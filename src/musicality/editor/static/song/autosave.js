@@ -18,7 +18,7 @@ export function autosave(annotation, saver, signal) {
     await saver.close();
     if (saver.status === "saved") return;
     const kept = saver.hasDraft ? " Open it again to save them." : "";
-    toast(`Your last edits to that song are not saved: ${saver.conflict || saver.failure}.${kept}`, { bad: true });
+    toast(`Your last edits to that song are not saved: ${saver.dispute || saver.failure}.${kept}`, { bad: true });
   });
   byId("keep-mine").onclick = () => saver.overwrite().catch((error) => toast(`Not saved: ${error.message}`, { bad: true }));
   byId("take-theirs").onclick = () => {
@@ -34,11 +34,11 @@ export function showTrouble(message, { conflict = false } = {}) {
   byId("keep-mine").hidden = byId("take-theirs").hidden = !conflict;
 }
 
-function showStatus(annotation, { status, failure, conflict, hasDraft }) {
+function showStatus(annotation, { status, failure, dispute, hasDraft }) {
   const kept = hasDraft ? "Your edits are kept in this browser" : "Keep this tab open";
   const trouble = {
     failed: `Not saved: ${failure}. ${kept}, and saving is tried again every second.`,
-    conflict: `Conflict: ${conflict}, so your edits here are not saved.`,
+    conflict: `Conflict: ${dispute}, so your edits here are not saved.`,
   }[status] ?? "";
   showTrouble(trouble, { conflict: status === "conflict" });
   const resting = RESTING[annotation.document.state] ?? "Saved";

@@ -55,7 +55,7 @@ function commandsFor(editor, tapper) {
       barOne: [["1"], "This is a 1 of the bar", () => fixes.markAsOne(editor, BAR)],
       countOne: [["8"], "This is a 1 of the 8-count", () => fixes.markAsOne(editor, EIGHT)],
       add: [["A"], "Add a beat", () => fixes.addBeat(editor)],
-      remove: [["Delete", "Backspace"], "Delete it, or the passage", () => (editor.passage ? fixes.clear : fixes.deleteBeat)(editor)],
+      remove: [["Delete", "Backspace"], "Delete it, or a passage just selected", () => (editor.passage && !editor.isBeatPicked ? fixes.clear : fixes.deleteBeat)(editor)],
       earlier: [[","], "Move it, or the passage, 5 ms earlier", () => fixes.nudge(editor, -NUDGE_SECONDS), true],
       later: [["."], "Move it, or the passage, 5 ms later", () => fixes.nudge(editor, NUDGE_SECONDS), true],
       tap: [["T"], "Tap along", (event) => tapper.tap(event.timeStamp)],
@@ -79,10 +79,10 @@ function commandsFor(editor, tapper) {
     },
     "Doubts and proposals": {
       nextDoubt: [["G"], "Next doubt, with its other reading", () => proposals.nextDoubt(editor)],
-      accept: [["Y"], "Accept the proposal, or the beats that you are comparing", () => proposals.accept(editor)],
+      accept: [["Y"], "Accept the proposal, or the beats that you are comparing", (event) => proposals.accept(editor, event.type === "keydown")],
       compare: [["R"], "Hear the proposed beats, or yours", () => proposals.compare(editor)],
-      keepMine: [["V"], "Mine is right", () => proposals.keepMine(editor)],
-      recall: [["P"], "Show the tracker’s proposal again", () => proposals.recall(editor)],
+      keepMine: [["V"], "Mine is right", () => proposals.decline(editor, "refuse")],
+      ask: [["P"], "Ask the tracker to go on from your corrections", () => proposals.askTracker(editor)],
     },
     Other: {
       undo: [["Ctrl+Z"], "Undo", travel("undo"), true],
@@ -111,7 +111,7 @@ export function bindCommands(editor, tapper, signal) {
     const [[key], description, action] = commands[button.dataset.command];
     button.title = `${description} (${shown(key)})`;
     button.onclick = (event) => attempt(() => action(event));
-    if (button.closest(".tools") && shown(key).length < 4) button.append(element("kbd", { ariaHidden: true }, shown(key)));
+    if (button.closest(".tools, #proposal") && shown(key).length < 4) button.dataset.key = shown(key);
   }
   byId("delete-beat").onclick = () => attempt(() => fixes.deleteBeat(editor));
   byId("deselect").onclick = () => editor.select(null);

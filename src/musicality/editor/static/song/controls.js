@@ -43,10 +43,15 @@ export function bindControls(editor, signal) {
     });
   }
   bindAims(editor);
+  for (const tab of byId("tabs").children) {
+    tab.onclick = () => {
+      byId("workbench").dataset.tab = tab.value;
+      for (const each of byId("tabs").children) each.ariaPressed = each === tab;
+    };
+  }
   byId("length").textContent = `of ${clock(editor.sound.duration)}`;
   editor.addEventListener("change", () => showState(editor), { signal });
   settingChanges.addEventListener("change", () => showSettings(editor), { signal });
-  signal.addEventListener("abort", () => { byId("proposal").hidden = true; });
   showSettings(editor);
 }
 
@@ -97,12 +102,11 @@ function showState(editor) {
   byId("loop").ariaPressed = Boolean(player.loop);
   byId("speed").value = player.speed;
   setText(byId("tempo"), tempoOf(shown.slice(...editor.range(shown)))?.toFixed(1) ?? "–");
-  setText(byId("scope"), passage ? `${plural(to - from, "beat")} selected` : "Drag over the waveform to select a passage");
-  setText(byId("reach"), passage ? "Passage" : "Whole song");
-  setText(byId("moved"), passage ? "Move them" : "Move beat");
-  byId("deselect").hidden = !passage;
-  byId("clear").firstChild.textContent = passage ? "Clear" : "Clear all";
-  const bars = barsOf(beats).filter((bar) => bar.length && bar.end > from && bar.start < to);
+  setText(byId("scope"), passage ? `${plural(to - from, "beat")} selected` : "No selection");
+  setText(byId("reach"), passage ? "Passage" : "Song");
+  byId("deselect").disabled = !passage;
+  setText(byId("clear"), passage ? "Clear" : "Clear all");
+  const bars = barsOf(beats).filter((bar) => bar.end > from && bar.start < to);
   // Blank where bars vary, so that any meter can be chosen to make them even.
   const even = bars.slice(1, -1).every((bar) => bar.length === bars[1].length);
   const meter = median(bars.map((bar) => bar.meter));
@@ -112,8 +116,8 @@ function showState(editor) {
 }
 
 function showVerdict({ beats, modelDifferences: differences, doubts, tracking: { failure, model } }) {
-  byId("retry").hidden = Boolean(model) || !failure;
-  byId("next-doubt").hidden = !doubts.length;
+  setText(byId("ask"), failure && !model ? "Try again" : "Ask again");
+  byId("next-doubt").disabled = !doubts.length;
   setText(byId("next-doubt"), `Next doubt (${doubts.length})`);
   let verdict = `Same beats as the model${typeof model?.confidence === "number" ? ` · ${Math.round(100 * model.confidence)}% confident` : ""}`;
   if (failure) verdict = `No ${model ? "proposal" : "suggestion"}: ${failure}`;
@@ -123,6 +127,6 @@ function showVerdict({ beats, modelDifferences: differences, doubts, tracking: {
   else if (differences.length) verdict = `Differs from the model in ${plural(differences.length, "place")}`;
   setText(byId("verdict"), verdict);
   byId("verdict").className = failure ? "bad" : "";
-  byId("next-difference").hidden = !differences.length || !model.beats.length;
-  byId("use-model").hidden = !model?.beats.length || (beats.length > 0 && !differences.length);
+  byId("next-difference").disabled = !differences.length || !model?.beats.length;
+  byId("use-model").disabled = !model?.beats.length || (beats.length > 0 && !differences.length);
 }

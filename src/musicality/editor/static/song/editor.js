@@ -20,8 +20,8 @@ export class Editor extends EventTarget {
    * `close()` for every outcome. It is `hidden` while the user compares.
    */
   trial = null;
-  /** The hints behind the proposal that was last answered. It stays away until they change. */
-  dismissed = null;
+  /** Whether the playhead was put on a beat of the passage after that was selected. */
+  isBeatPicked = false;
   /** The doubt that the user was last taken to. */
   lastDoubt = null;
   /** What the button under the pointer would touch: a function that gives [start, end], or null. */
@@ -38,6 +38,9 @@ export class Editor extends EventTarget {
     Object.assign(this, { annotation, tracking, sound });
     this.player = new Player(sound, () => (this.tapping ? [] : this.shown));
     this.view = new View(sound.duration);
+    // An annotation that came with the song is another's work, and the model adds nothing to it unasked.
+    const isOurs = annotation.document.state !== "checked";
+    annotation.withSections = (document) => (isOurs ? { ...document, sections: this.#sectionsOf(document) } : document);
     for (const part of [annotation, tracking, this.player]) part.addEventListener("change", () => this.changed());
   }
 
@@ -51,10 +54,7 @@ export class Editor extends EventTarget {
   get shown() { return this.shownDocument.beats; }
 
   /** The beats that the tracker proposes, or null. */
-  get proposal() {
-    const { proposed, tracked } = this.tracking;
-    return proposed && JSON.stringify(tracked.hints) !== this.dismissed ? proposed : null;
-  }
+  get proposal() { return this.tracking.proposed?.beats ?? null; }
 
   /** The beats in the lowest lane: the other side of a trial, else a proposal, else the model's. */
   get rival() {
@@ -62,13 +62,14 @@ export class Editor extends EventTarget {
     return this.trial.hidden ? this.trial.document.beats : this.beats;
   }
 
-  /** The song's own sections. Until one is edited they are the model's, which are not saved. */
-  get sections() {
-    const [{ beats, sections }, { model }] = [this.shownDocument, this.tracking];
+  /** The song's own sections, or the model's while it has none. */
+  get sections() { return this.#sectionsOf(this.shownDocument); }
+
+  #sectionsOf({ beats, sections }, { model } = this.tracking) {
     return sections.length || !model ? sections : this.#modelSections(model.sections, model.beats, beats);
   }
 
-  get doubts() { return this.#doubts(this.document, this.tracking.model, this.tracking.tracked); }
+  get doubts() { return this.#doubts(this.document, this.tracking.model); }
 
   /** Between the beats that are shown and their rival. */
   get differences() { return this.rival ? this.#onScreen(this.shown, this.rival) : []; }
@@ -99,7 +100,7 @@ export class Editor extends EventTarget {
   }
 
   select(passage) {
-    this.passage = passage;
+    Object.assign(this, { passage, isBeatPicked: false });
     if (this.player.loop && passage) this.player.set({ loop: passage });
     this.changed();
   }
@@ -107,14 +108,9 @@ export class Editor extends EventTarget {
   /** Move the playhead. A selection that it leaves is dropped, so that no edit lands out of sight. */
   goTo(time, { reveal = true } = {}) {
     if (this.passage && (time < this.passage[0] - EDGE_SECONDS || time > this.passage[1] + EDGE_SECONDS)) this.passage = null;
-    this.view.following = true;
+    this.isBeatPicked = this.view.following = true;
     this.player.seek(time);
     if (reveal) this.view.reveal(this.player.time());
-  }
-
-  dismissProposal() {
-    this.dismissed = JSON.stringify(this.tracking.tracked?.hints);
-    this.changed();
   }
 
   /** Put beats on trial in place of any others; null ends the trial. */

@@ -27,6 +27,8 @@ const FORMAT_NAMES = {
   stepmania: "StepMania timing",
   "click-wav": "Song with clicks",
   "click-mp3": "Song with clicks",
+  cue: "Cue sheet",
+  practice: "Practice track",
   sheet: "Count sheet",
   png: "Picture",
 };
@@ -42,7 +44,7 @@ export function bindFiles(song, editor, saver, signal) {
   bindMoving(song, saver, signal);
   byId("format").append(...Object.entries(song.formats).map(([name, suffix]) => (
     new Option(`${FORMAT_NAMES[name] ?? name} (${suffix.replace(/.*\./, ".")})`, name))));
-  byId("format").onchange = () => { byId("frame-rate").hidden = !song.framed.includes(byId("format").value); };
+  byId("format").onchange = () => { byId("fps").disabled = !song.framed.includes(byId("format").value); };
   const button = byId("download");
   button.onclick = reporting("Cannot download", () => {
     button.disabled = true;
@@ -53,7 +55,7 @@ export function bindFiles(song, editor, saver, signal) {
 function bindPeople({ key, people, person }) {
   const select = byId("person");
   const names = new Set(person ? [...people, person] : people);
-  select.append(new Option("The main one", ""), ...[...names].map((name) => new Option(name, name)));
+  select.append(new Option("Main annotation", ""), ...[...names].map((name) => new Option(name, name)));
   select.append(new Option("Another person’s…", ANOTHER_PERSON));
   select.value = person ?? "";
   select.onchange = reporting("Cannot open that annotation", async () => {
@@ -85,12 +87,21 @@ function bindMoving({ key, person }, saver, signal) {
   });
 }
 
-async function download({ formats, key }, { sections, shown }, { details, id }) {
+/** The practice track has the speed that is playing, and the passage or the loop if there is one. */
+async function download({ formats, key }, editor, saver) {
+  if (editor.trial) throw new Error("accept the proposed beats first, or dismiss them");
+  const { beats, sections, player } = editor;
+  const { artist, song: title } = saver.details;
   const format = byId("format").value;
-  const options = { format, numbering: byId("numbering").value, fps: byId("fps").value, artist: details.artist, title: details.song };
-  const json = { ...toColumns(shown), sections, ...options };
+  const options = { format, numbering: byId("numbering").value, fps: byId("fps").disabled ? "" : byId("fps").value, artist, title };
+  const json = { ...toColumns(beats), sections, ...options, speed: player.speed, part: editor.passage ?? player.loop };
+  await saver.flush();
+  const isStale = (await requestJson(saver.path)).revision !== saver.revision;
   const response = await request(`/${key}/export`, { method: "POST", json });
   const href = URL.createObjectURL(await response.blob());
-  element("a", { href, download: id.split("/").at(-1) + formats[format] }).click();
+  element("a", { href, download: saver.id.split("/").at(-1) + formats[format] }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  const warnings = JSON.parse(response.headers.get("Warnings"));
+  if (isStale) warnings.unshift("It has this tab’s beats, but another tab or program has saved newer ones. Reload to get those");
+  if (warnings.length) toast(`Downloaded. ${warnings.join(". ")}.`, { bad: true });
 }

@@ -3,6 +3,7 @@
 import { Refusal } from "../beats/edits.js";
 import { indexFrom } from "../beats/grid.js";
 import { hideToast } from "../dom.js";
+import { decline } from "./proposals.js";
 
 const ON_THE_BEAT_SECONDS = 0.002;
 
@@ -56,8 +57,7 @@ export function toggleLoop(editor) {
 /** Back out of one thing: a proposal, else the selection, else the loop. */
 export function backOut(editor) {
   hideToast();
-  if (editor.trial) editor.endTrial("dismiss");
-  else if (editor.proposal) editor.dismissProposal();
+  if (editor.trial || editor.proposal) decline(editor, "dismiss");
   else if (editor.passage) editor.select(null);
   else if (editor.player.loop) editor.player.set({ loop: null });
 }

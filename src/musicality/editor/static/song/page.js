@@ -24,16 +24,20 @@ const CUT_OFF_SECONDS = 0.5; // A header's length may be out by less.
 
 /** With `afresh`, the song opens as if it had no annotation. */
 export async function openSong(key, person, signal, afresh = false) {
+  const toast = byId("toast"); // On this page it has a place of its own, where it covers nothing.
   byId("song-slot").replaceChildren(byId("song-page").content.cloneNode(true));
-  signal.addEventListener("abort", () => byId("song-slot").replaceChildren());
-  scrollTo(0, 0);
+  byId("message").append(toast);
+  signal.addEventListener("abort", () => {
+    document.body.append(toast);
+    byId("song-slot").replaceChildren();
+  });
   try {
     const [song, sound] = await Promise.all([readSong(key, person, signal, afresh), readSound(key, signal)]);
     if (!signal.aborted) start({ ...song, key, person }, sound, signal);
   } catch (error) {
     if (signal.aborted) return;
     byId("save-status").textContent = "";
-    byId("workbench").hidden = byId("checked").parentElement.hidden = true;
+    byId("workbench").hidden = byId("checked").hidden = true;
     showTrouble(`Cannot open this song: ${error.message}`);
     byId("afresh").hidden = error.status !== UNREADABLE;
     byId("afresh").onclick = () => openSong(key, person, signal, true);
@@ -70,7 +74,6 @@ function start(song, sound, signal) {
   bindDetails(annotation, saver, signal);
   bindFiles(song, editor, saver, signal);
   bindVersions(song, editor, saver, signal);
-  byId("retry").onclick = () => tracking.start();
   startTimeline(editor, (time) => showStage(editor, time), signal);
   byId("workbench").inert = false;
   tracking.start().then(() => linkNextSong(song, signal));
@@ -78,5 +81,5 @@ function start(song, sound, signal) {
 
 async function linkNextSong({ key, person }, signal) {
   const next = await songAfter(key);
-  if (next && !signal.aborted) Object.assign(byId("next-song"), { href: songLink(next.key, person), hidden: false });
+  if (next && !signal.aborted) Object.assign(byId("next-song"), { href: songLink(next.key, person), ariaDisabled: false });
 }

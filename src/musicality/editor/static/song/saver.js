@@ -1,7 +1,7 @@
 // Saving as the user works. Until the server has an edit, the browser keeps it as a draft.
 //
 // The document is sent whole, and can conflict with another tab's. The details are sent one by one,
-// each with the values that it is meant to replace, and the server merges them.
+// each with the values that it is meant to replace, so only two edits of one detail conflict.
 
 import { requestJson } from "../api.js";
 import { Drafts } from "./drafts.js";
@@ -32,6 +32,8 @@ export class Saver extends EventTarget {
   #sending = false;
   #closed = false;
   #overrules = false;
+  /** The names of the typed details that somebody else has changed too. */
+  #disputed = [];
 
   constructor(path, draftName, song) {
     super();
@@ -39,8 +41,14 @@ export class Saver extends EventTarget {
     this.#stored = song.details;
   }
 
+  /** What the user must choose between, if anything. */
+  get dispute() {
+    const details = this.#disputed.map((name) => `the ${name} became “${String(this.#stored[name]).slice(0, 60)}” in another tab or program`);
+    return [this.conflict, ...details].filter(Boolean).join(", and ");
+  }
+
   get status() {
-    if (this.conflict) return "conflict";
+    if (this.dispute) return "conflict";
     if (!this.#content && !Object.keys(this.#typed).length) return "saved";
     return this.failure ? "failed" : "saving";
   }
@@ -89,16 +97,19 @@ export class Saver extends EventTarget {
 
   /** Settle a conflict in favour of this tab. The other version goes into the earlier versions. */
   async overwrite() {
-    this.revision = (await requestJson(this.path)).revision;
-    this.#overrules = true;
-    this.conflict = "";
+    const { revision, details } = await requestJson(this.path);
+    if (this.conflict) [this.revision, this.#overrules] = [revision, true];
+    for (const name of this.#disputed) this.#typed[name].replaces = [details[name]];
+    [this.conflict, this.#disputed] = ["", []];
     this.#report();
     await this.flush();
   }
 
   /** Settle a conflict in favour of the other version. */
   giveWay() {
-    [this.#content, this.conflict] = [null, ""];
+    if (this.conflict) this.#content = null;
+    for (const name of this.#disputed) delete this.#typed[name];
+    [this.conflict, this.#disputed] = ["", []];
     this.#keepDraft();
   }
 
@@ -117,7 +128,7 @@ export class Saver extends EventTarget {
   }
 
   #keepDraft() {
-    const draft = { revision: this.revision, content: this.#content, details: this.#typed, lost: Boolean(this.conflict) };
+    const draft = { revision: this.revision, content: this.#content, details: this.#typed, lost: Boolean(this.dispute) };
     if (this.status === "saved") this.drafts.drop();
     else this.hasDraft = this.drafts.keep(draft);
   }
@@ -139,7 +150,9 @@ export class Saver extends EventTarget {
       [this.id, this.revision, this.#stored, this.failure] = [answer.id, answer.revision, answer.details, ""];
       if (content) this.#overrules = false;
       if (content === this.#content) this.#content = null;
-      this.#typed = Object.fromEntries(Object.entries(this.#typed).filter(([name, { value }]) => !same(value, details[name]?.value)));
+      this.#disputed = answer.disputed;
+      const isUnsaved = ([name, { value }]) => answer.disputed.includes(name) || !same(value, details[name]?.value);
+      this.#typed = Object.fromEntries(Object.entries(this.#typed).filter(isUnsaved));
     } catch (error) {
       if (serial !== this.#serial) return;
       this[error.status === 409 ? "conflict" : "failure"] = error.message;

@@ -1,8 +1,7 @@
 // Tapping along. A take is fitted, and put on trial: it replaces nothing until accepted.
 
 import { replaceBeats } from "../beats/edits.js";
-import { periodAt } from "../beats/grid.js";
-import { settled } from "../beats/mending.js";
+import { SAME_BEAT_SECONDS, nearest, periodAt } from "../beats/grid.js";
 import { tempoOf } from "../beats/rules.js";
 import { LEAST_TAPS, beatsFromTaps, steadyLag } from "../beats/taps.js";
 import { byId, hideToast, plural, toast } from "../dom.js";
@@ -26,7 +25,7 @@ export class Tapper {
     Object.assign(this, { editor, name });
     const pad = byId("pad");
     // A click comes when the finger lifts, which is too late. Enter on the pad has no pointer.
-    pad.onpointerdown = (event) => event.button === 0 && this.tap(event.timeStamp, true);
+    pad.onpointerdown = (event) => event.button === 0 && this.tap(event.timeStamp);
     pad.onkeydown = (event) => event.key === "Enter" && !event.repeat && this.tap(event.timeStamp);
     editor.player.addEventListener("change", () => this.finish(), { signal });
     // The model's first beats may arrive in the middle of a take.
@@ -37,7 +36,7 @@ export class Tapper {
     this.#propose(recall(name, THIS_TAB) ?? []);
   }
 
-  tap(moment, onPad = false) {
+  tap(moment) {
     const { player, sound, trial, view } = this.editor;
     if (trial && !trial.tapped) this.editor.startTrial(null);
     if (!player.playing && !player.loop && player.time() >= sound.duration - 0.01) {
@@ -50,16 +49,18 @@ export class Tapper {
       player.play();
       this.#startedAt = player.time();
       hideToast();
-      if (onPad) byId("pad").scrollIntoView({ block: "nearest" }); // Clear of the messages to come.
       this.editor.tapping = true;
       this.#show("Tap on a 1", "then on every beat");
       return;
     }
     const sinceStart = player.time() - (this.#startedAt ?? Infinity);
-    if (!this.#take && sinceStart >= 0 && sinceStart < DOUBLE_CLICK_SECONDS * player.speed) return;
+    // So soon after the start it is the second half of a double click, unless the music has a beat there.
+    const now = player.time(moment - settings.tapDelayMs);
+    const isOnBeat = sound.snap(now) !== now || nearest(this.editor.beats, now, SAME_BEAT_SECONDS) >= 0;
+    if (!this.#take && sinceStart >= 0 && sinceStart < DOUBLE_CLICK_SECONDS * player.speed && !isOnBeat) return;
     const take = this.#take ??= { times: [], loop: player.loop, earlier: this.#waiting };
     this.editor.tapping = true;
-    take.times.push(player.time(moment - settings.tapDelayMs));
+    take.times.push(now);
     take.runs = this.#fit(take);
     this.#propose([...take.earlier, ...take.runs]);
     const run = take.runs.at(-1) ?? [];
@@ -98,9 +99,9 @@ export class Tapper {
     }
     const replaced = (beats, run) => (
       replaceBeats(beats, run[0].time, run.at(-1).time, run.map((beat) => ({ ...beat, placed: true })), 0.6 * periodAt(run, run.length)));
-    const beats = settled(editor.beats, runs.reduce(replaced, editor.beats));
+    const beats = runs.reduce(replaced, editor.beats);
     const accept = () => {
-      editor.annotation.edit({ beats });
+      editor.annotation.edit({ beats, ruling: { start: runs[0][0].time, end: runs.at(-1).at(-1).time, kind: "bar" } });
       this.#report(runs);
     };
     const close = () => {

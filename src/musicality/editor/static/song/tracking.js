@@ -1,30 +1,25 @@
-// The tracker's part. It changes nothing itself: what it would do next, and what it still doubts,
-// are worked out afresh from the document after every change.
+// The tracker's part. It changes nothing itself, and says nothing unasked unless one beat has been
+// moved to the other phase.
 
 import { requestJson } from "../api.js";
 import { differingBeats, tally } from "../beats/differences.js";
 import { fromColumns, indexFrom } from "../beats/grid.js";
-import { joinedHints, oneHints, pulseHints, withTracked } from "../beats/hints.js";
-import { settled } from "../beats/mending.js";
+import { atOtherPhase, hintsOf, isSettled, otherReading, strayBeat } from "../beats/readings.js";
 
-const ANSWERS_KEPT = 16;
 const RETRY_MS = 2000;
 // A doubt is about the tracker's beats. Once this share of them has been changed, it is out of date.
 const CHANGED_SHARE = 0.25;
 
-/** An answer of the tracker is {beats, sections, doubts, confidence, hints}. Fires "change". */
+/** An answer of the tracker is {beats, sections, pieces, doubts, confidence}. Fires "change". */
 export class Tracking extends EventTarget {
   /** Its answer without hints; null while it listens, or if it failed. */
   model = null;
-  /** Its answer under the document's hints. */
-  tracked = null;
-  /** The beats that it would have in place of the document's, or null. */
+  /** {beats, lead}: the song with a passage moved as its `lead` beat was; or null. */
   proposed = null;
   /** Why the last question got no answer. */
   failure = null;
-  /** Whether `tracked` and `proposed` are yet to catch up with the document. */
+  /** Whether `proposed` is yet to catch up with the document. */
   busy = false;
-  #answers = new Map();
   #retry = 0;
 
   constructor(key, annotation, signal) {
@@ -47,34 +42,28 @@ export class Tracking extends EventTarget {
       return;
     }
     if (this.signal.aborted) return;
-    if (this.annotation.document.state === "new" && this.model.beats.length) this.annotation.suggest(this.model.beats);
+    if (this.annotation.document.state === "new" && this.model.beats.length) this.annotation.suggest(this.model);
     else this.#update();
   }
 
-  /** The doubts that are still open, the worst first, each with the `answer` that it is about. */
+  /** The doubts that are still open, the worst first. */
   openDoubts({ beats, confirmed, state }) {
-    if (state === "checked") return [];
-    // The level of the tempo is the whole song's, wherever the doubt says to listen.
-    const isSame = (a, b) => a.kind === b.kind && (a.kind === "level" || (a.start < b.end && b.start < a.end));
-    return [this.model, this.tracked].filter(Boolean).reduce((open, answer) => {
-      const spots = differingBeats(beats, answer.beats);
-      const stillHolds = ({ start, end, kind }) => {
-        const within = (list) => list.slice(indexFrom(list, start - 0.001), indexFrom(list, end + 0.001));
-        const changed = within(spots).filter((spot) => spot.kind === "time" || (spot.kind === "bar" && ["bar", "meter"].includes(kind)));
-        return changed.length < CHANGED_SHARE * (within(beats).length + within(answer.beats).length);
-      };
-      const doubts = answer.doubts.filter((doubt) => stillHolds(doubt) && ![...confirmed, ...open].some((each) => isSame(each, doubt)));
-      return [...open, ...doubts.map((doubt) => ({ ...doubt, answer }))];
-    }, []);
+    if (state === "checked" || !this.model) return [];
+    const spots = differingBeats(beats, this.model.beats);
+    return this.model.doubts.filter((doubt) => {
+      const within = (list) => list.slice(indexFrom(list, doubt.start - 0.001), indexFrom(list, doubt.end + 0.001));
+      const changed = within(spots).filter(({ kind }) => kind === "time" || (kind === "bar" && ["bar", "meter"].includes(doubt.kind)));
+      return !isSettled(doubt, confirmed) && changed.length < CHANGED_SHARE * (within(beats).length + within(this.model.beats).length);
+    });
   }
 
-  /** `beats` as they would be under a doubt's other reading. */
-  async otherReading(beats, { answer, hints }) {
-    const { downbeats, count_ones, ...pulse } = answer.hints;
-    // Another phase overrules the beats that stood for this one. Those that were placed stay all the same.
-    if (hints.beats) delete pulse.beats;
-    const other = await this.#askWithOnes(joinedHints(pulse, hints), beats);
-    return settled(beats, withTracked(beats, answer.beats, other.beats));
+  /** The document's beats as the tracker would have them: under a doubt's other reading, or else with the person's corrections. */
+  async reading({ beats, confirmed }, doubt) {
+    const ours = hintsOf(beats, this.model.beats, confirmed);
+    // A 1 vouches for the beat that it is on, and would hold the tracker to this phase.
+    const hints = doubt?.kind === "phase" ? { bpm: ours.bpm } : ours;
+    if (doubt?.hints.bpm || doubt?.hints.exact_bpm) delete hints.bpm;
+    return otherReading(beats, (await this.#ask({ ...hints, ...doubt?.hints })).beats, confirmed, doubt?.kind);
   }
 
   /** One question at a time, since each takes the server a while. */
@@ -83,7 +72,7 @@ export class Tracking extends EventTarget {
     if (this.busy || !this.model || this.signal.aborted || this.annotation.gesture?.unfinished) return;
     const { document } = this.annotation;
     this.busy = true;
-    const outcome = await this.#outcomeOf(document).catch((error) => {
+    const outcome = await this.#proposalFor(document).then((proposed) => ({ proposed, failure: null }), (error) => {
       if (!(error.status < 500)) this.#retry = setTimeout(() => this.#update(), RETRY_MS);
       return { failure: error.message };
     });
@@ -92,30 +81,17 @@ export class Tracking extends EventTarget {
     else this.#update();
   }
 
-  async #outcomeOf({ beats, hints, state }) {
-    if (state !== "edited" || !beats.length) return { tracked: null, proposed: null, failure: null };
-    const tracked = await this.#askWithOnes(joinedHints(pulseHints(beats, this.model.beats), hints), beats);
-    const proposed = settled(beats, withTracked(beats, this.model.beats, tracked.beats));
-    return { tracked, proposed: tally(beats, proposed) ? proposed : null, failure: null };
+  async #proposalFor({ beats, confirmed, state }) {
+    const lead = state === "edited" && strayBeat(beats, confirmed);
+    if (!lead) return null;
+    const tracked = await this.#ask({ bpm: hintsOf(beats, this.model.beats, []).bpm, beats: [lead.time] });
+    const moved = atOtherPhase(beats, tracked.beats, confirmed, lead);
+    return tally(beats, moved) && { beats: moved, lead };
   }
 
-  /** First the beats are found, and then they are numbered by the 1s that lie on them. */
-  async #askWithOnes(hints, beats) {
-    const pulse = await this.#ask(hints);
-    return this.#ask(joinedHints(hints, oneHints(beats, pulse.beats)));
-  }
-
-  #ask(given) {
-    const hints = Object.fromEntries(Object.entries(given).filter(([, value]) => value.length !== 0));
-    const question = JSON.stringify(hints);
-    if (question === "{}" && this.model) return this.model;
-    if (!this.#answers.has(question)) {
-      const asking = requestJson(`/${this.key}/suggestion`, { method: "POST", json: hints });
-      asking.catch(() => this.#answers.delete(question));
-      this.#answers.set(question, asking.then((answer) => ({ ...answer, beats: fromColumns(answer), hints })));
-      if (this.#answers.size > ANSWERS_KEPT) this.#answers.delete(this.#answers.keys().next().value);
-    }
-    return this.#answers.get(question);
+  async #ask(hints) {
+    const answer = await requestJson(`/${this.key}/suggestion`, { method: "POST", json: hints });
+    return { ...answer, beats: fromColumns(answer) };
   }
 
   #become(outcome) {

@@ -1,12 +1,12 @@
 // Draws what is in view: time, sections, bars, beats over the waveform, counts, and the model's beats.
 
 import { EIGHT, barsOf, indexFrom, lastHeard, periodAt } from "../beats/grid.js";
-import { countBreaks } from "../beats/mending.js";
+import { countBreaks } from "../beats/numbering.js";
 import { clock } from "../dom.js";
 import { DIFFERENCE_COLOURS, colours } from "./surface.js";
 
 /** Heights in pixels; the waveform has the rest. `.lane-names` in song.css has the same. */
-const LANES = { ruler: 22, sections: 24, bars: 24, beats: 32, counts: 30, model: 40 };
+const LANES = { ruler: 22, sections: 24, bars: 24, beats: 32, counts: 30, model: 36 };
 
 const RULER_STEPS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 1800];
 const BADGE = 22;
@@ -64,25 +64,23 @@ function paintRuler(surface, view) {
   }
 }
 
-/** Paler while they are the model's. */
-function paintSections(surface, view, { sections, shownDocument }, y) {
-  const own = shownDocument.sections.length > 0;
+function paintSections(surface, view, { sections }, y) {
   for (const { start, end, label, name } of sections.filter((each) => each.end > view.start && each.start < view.end)) {
     const [left, right] = [view.x(start), view.x(end)];
-    surface.box(`${colours.good}${own ? "33" : "1a"}`, left, y.sections + 3, Math.max(1, right - left - 2), LANES.sections - 4);
+    surface.box(`${colours.good}33`, left, y.sections + 3, Math.max(1, right - left - 2), LANES.sections - 4);
     surface.line(colours.good, left, y.sections + 3, y.bars - 1, 3);
     const x = Math.max(left, 0) + 8;
     // A person’s own words say more than the model’s name for a part.
     const title = name && /^[A-Z]{1,2}$/.test(label) ? `${label} · ${name}` : label;
     const text = title.slice(0, Math.max(0, (right - x) / 7));
-    surface.text(own ? colours.text : colours.muted, text, x, y.sections + 13, { align: "left" });
+    surface.text(colours.text, text, x, y.sections + 13, { align: "left" });
   }
 }
 
 function paintBars(surface, view, beats, y) {
   const { from, to } = visible(view, beats);
   const bars = barsOf(beats);
-  for (const bar of bars.filter((each) => each.length && each.end > from && each.start < to)) {
+  for (const bar of bars.filter((each) => each.end > from && each.start < to)) {
     const [left, right] = [view.x(beats[bar.start].time), view.x(endOf(beats, bar.end))];
     const odd = bar.length !== bar.meter && bar !== bars.at(-1);
     surface.box(odd ? `${colours.bad}44` : colours.raised, left, y.bars + 3, Math.max(1, right - left - 2), LANES.bars - 5, right - left > 10 ? 4 : 0);
