@@ -1,14 +1,14 @@
 """Times `musicality train` with its defaults, and measures what it gains and what it forgets.
 
-    python benchmarks/fine_tuning.py DATASET                        # the first twenty songs
-    python benchmarks/fine_tuning.py DATASET jazz classical --each 15
+    python benchmarks/fine_tuning.py DATASET [OTHER_DATASET]
 
-With words, it trains on songs whose names hold one, evenly spread. It then compares the result with
-the shipped model on the other songs with those words, and on the rest. The model is not kept.
+It compares the result with the shipped model on the other dataset: on the genres that it learned
+from, and on the rest. A song's genre is the letters that start its name. The model is not kept.
 """
 
 import argparse
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -51,21 +51,22 @@ def compare(model: Path, name: str, tracks: list[Track]) -> None:
             print(f"{metric:16}{means[metric]:8.3f}{change['difference']:+8.3f}  {interval}")
 
 
+def genre_of(track: Track) -> str:
+    return re.match("[a-z]*", track.id)[0]
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("dataset", type=Path)
-    parser.add_argument("words", nargs="*")
-    parser.add_argument("--each", type=int, default=20, help="songs to train on, for each word")
+    parser.add_argument("other", type=Path, nargs="?")
     options = parser.parse_args()
     tracks = [track for track in open_dataset(options.dataset).tracks if track.audio]
-    kinds = [[track for track in tracks if word in track.id] for word in options.words]
-    chosen = [kind[n * len(kind) // options.each] for kind in kinds for n in range(options.each)]
     with tempfile.TemporaryDirectory() as scratch:
-        model = fine_tune(chosen or tracks[: options.each], Path(scratch))
-        if kinds:
-            alike = [track for kind in kinds for track in kind]
-            compare(model, "other songs of those kinds", [t for t in alike if t not in chosen])
-            compare(model, "songs of other kinds", [t for t in tracks if t not in alike])
+        model = fine_tune(tracks, Path(scratch))
+        if options.other:
+            genres, others = set(map(genre_of, tracks)), open_dataset(options.other).tracks
+            compare(model, "songs of those genres", [t for t in others if genre_of(t) in genres])
+            compare(model, "other songs", [t for t in others if genre_of(t) not in genres])
 
 
 if __name__ == "__main__":

@@ -1,17 +1,16 @@
 """Trains one network of a model further, on the packs that render.py makes or is still making.
 
-    python train.py frames|beats START.onnx OUTPUT.onnx [--minutes N] [--loaders N]
+    python train.py frames|beats START.onnx OUTPUT.onnx [--minutes N] [--batch-size N]
 
-The run lasts a set time, so that it fits a rented GPU, and the same command resumes it. On a GPU
-each step is replayed as a CUDA graph: these networks are so small that launching their kernels
-would take longer than running them. `musicality train` is the trainer for everything else.
+The run lasts a set time, and the same command resumes it. OUTPUT.jsonl gets the learning curve, on
+held-out and on training tracks. `musicality train` is the trainer for everything else.
 """
 
 import argparse
 import json
 import time
-from collections import Counter, deque
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterator
 from copy import deepcopy
 from dataclasses import replace
 from itertools import count
@@ -21,7 +20,6 @@ import numpy as np
 import torch
 from mixture import SOURCES
 from torch import Tensor, nn
-from torch.utils.data import DataLoader, Dataset
 
 from musicality import Rhythm
 from musicality.metrics.frame_accuracy import peak_f_measure
@@ -29,206 +27,135 @@ from musicality.training.batches import Batches
 from musicality.training.beat_examples import BeatBatches, Shard
 from musicality.training.config import Config
 from musicality.training.examples import Example
+from musicality.training.lightning_module import moving_average
 from musicality.training.losses import beat_level_losses, head_losses
-from musicality.training.networks import starting_networks
+from musicality.training.networks import average, starting_networks
 from musicality.training.optimizer import MuonAdamW
 
 PACKS = Path("packs")
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-CONFIG = Config(batch_size=32, clip_seconds=30.72, learning_rate=1e-3, weight_decay=0.05)
-AVERAGED_STEPS, WARM_UP_STEPS, DECAY_SHARE, CHECKS = 1000, 200, 0.65, 10
-RESCAN_SECONDS, RECENT_BATCHES, ECHOES = 30, 400, 2
+CONFIGS = {
+    "frames": Config(batch_size=6, clip_seconds=25.6, learning_rate=8e-4, weight_decay=0.05),
+    "beats": Config(batch_size=8, learning_rate=5e-4, weight_decay=0.1),
+}
+AVERAGED_STEPS, WARM_UP_STEPS, DECAY_SHARE = 500, 200, 0.65
+CHECKS, RESCAN_STEPS = 8, 150
+# The result is the mean of the last checks and of the start, which limits what is forgotten.
+AVERAGED_CHECKS, START_COPIES = 6, 2
 
 Batch = dict[str, Tensor]
-Losses = Callable[[nn.Module, Batch], dict[str, Tensor]]
 
 
-def frame_losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
-    return head_losses("bars", *network(batch["log_mel"]), batch)
-
-
-def beat_losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+def losses(network: nn.Module, batch: Batch) -> dict[str, Tensor]:
+    if "log_mel" in batch:
+        return head_losses("bars", *network(batch["log_mel"]), batch)
     return beat_level_losses(network(batch["features"], batch["present"]), batch["classes"])
-
-
-def examples_in(pack: Path) -> list[Example]:
-    features, examples = np.load(pack.with_suffix(".npy"), mmap_mode="r"), []
-    for label in json.loads(pack.with_suffix(".json").read_text()):
-        held, features = np.asarray(features[: label["frames"]]), features[label["frames"] :]
-        rhythm = Rhythm.from_dict(label["rhythm"])
-        weight = len(held) ** 0.5  # A long track has less variety than as much time in short ones.
-        examples.append(Example("", pack, pack, rhythm, weight, held, pack.parent.name))
-    return examples
 
 
 def packs_in(folder: Path) -> list[Path]:
     return sorted(folder.rglob("[0-9]*.npz"))
 
 
-class GrowingBatches(Dataset):
-    """The frame network's batches, from all the clips that have been rendered so far."""
-
-    def __init__(self, config: Config) -> None:
-        self._config, self._packs, self._scanned = config, {}, -np.inf
-
-    def __getitem__(self, step: int) -> Batch:
-        if time.monotonic() > self._scanned + RESCAN_SECONDS:
-            for pack in set(packs_in(PACKS / "train")) - set(self._packs):
-                self._packs[pack] = examples_in(pack)
-            examples, totals = [e for pack in self._packs.values() for e in pack], Counter()
-            for example in examples:
-                totals[example.group] += example.weight
-            scale = {name: SOURCES[name].clips / total for name, total in totals.items()}
-            weighted = [replace(e, weight=e.weight * scale[e.group]) for e in examples]
-            self._batches, self._scanned = Batches(weighted, self._config), time.monotonic()
-        return self._batches[step]
+def examples_in(pack: Path) -> Iterator[Example]:
+    features = np.load(pack.with_suffix(".npy"), mmap_mode="r")
+    for label in json.loads(pack.with_suffix(".json").read_text()):
+        held, features = np.asarray(features[: label["frames"]]), features[label["frames"] :]
+        weight = len(held) ** 0.5  # A long track has less variety than as much time in short ones.
+        rhythm = Rhythm.from_dict(label["rhythm"])
+        yield Example("", pack, pack, rhythm, weight, held, pack.parent.name)
 
 
-def beat_batches(config: Config) -> BeatBatches:
-    shards = []
-    for folder in (PACKS / "train").glob("*/*"):
-        share, packs = getattr(SOURCES[folder.name], folder.parent.name), packs_in(folder)
-        shards += [Shard.load(pack, share / len(packs)) for pack in packs]
-    return BeatBatches(shards, config)
+def batches_of(network: str, packs: list[Path], config: Config) -> Batches | BeatBatches:
+    """Each source keeps its share, however many of its packs there are."""
+    if network == "beats":
+        sizes = Counter(pack.parent for pack in packs)
+        shares = {f: getattr(SOURCES[f.name], f.parent.name) / size for f, size in sizes.items()}
+        return BeatBatches([Shard.load(pack, shares[pack.parent]) for pack in packs], config)
+    examples, totals = [example for pack in packs for example in examples_in(pack)], Counter()
+    for example in examples:
+        totals[example.group] += example.weight
+    scale = {name: SOURCES[name].clips / total for name, total in totals.items()}
+    return Batches([replace(e, weight=e.weight * scale[e.group]) for e in examples], config)
 
 
-def checks(network: str) -> dict[str, list[Batch]]:
-    """Fixed batches of each held-out source, and of the same source's training data."""
-    plain, found = replace(CONFIG, augment=False), {}
-    for folder in sorted((PACKS / "validation").glob("clips/*" if network == "frames" else "*/*")):
-        for part in ("validation", "train"):
-            if packs := packs_in(PACKS / part / folder.parent.name / folder.name)[:8]:
-                if network == "frames":
-                    batches = Batches([e for pack in packs for e in examples_in(pack)], plain)
-                else:
-                    batches = BeatBatches([Shard.load(pack) for pack in packs], plain)
-                name = f"{part}/{folder.parent.name}/{folder.name}"
-                found[name] = [{k: v.to(DEVICE) for k, v in batches[n].items()} for n in range(3)]
+def on_device(batch: Batch) -> Batch:
+    return {name: value.to(DEVICE) for name, value in batch.items()}
+
+
+@torch.no_grad()
+def scores(name: str, network: nn.Module, config: Config) -> dict[str, dict[str, float]]:
+    """On fixed batches of each held-out source, and of the same source's training tracks."""
+    found = {}
+    for held_out in sorted((PACKS / "validation").glob("*/*")):
+        for folder in (held_out, PACKS / "train" / held_out.relative_to(PACKS / "validation")):
+            if not (packs := packs_in(folder)[:8]):
+                continue
+            batches, rows = batches_of(name, packs, replace(config, augment=False)), []
+            for batch in (on_device(batches[number]) for number in range(3)):
+                rows.append(row := losses(network, batch))
+                if name == "frames":
+                    beats = network(batch["log_mel"])[0][..., 0].sigmoid()
+                    row["peak_f"] = peak_f_measure(beats, batch["beat"], tolerance_frames=3.5)
+            found[str(folder)] = {key: np.mean([float(r[key]) for r in rows]) for key in rows[0]}
     return found
 
 
-class Learner:
-    """A network with its optimizer, and a running average of its weights."""
-
-    def __init__(self, network: nn.Module, losses: Losses, config: Config) -> None:
-        self.network, self._losses, self._config = network.to(DEVICE).train(), losses, config
-        if losses is frame_losses:
-            network.to(memory_format=torch.channels_last)
-        self.average = deepcopy(network).eval()
-        self._rate = torch.zeros((), device=DEVICE)
-        self.optimizer = MuonAdamW(network, 0, config.weight_decay, torch.bfloat16)
-        self._graphs, self._uses = {}, Counter()
-
-    def learn(self, batch: Batch, rate_share: float) -> None:
-        self._rate.fill_(rate_share * self._config.learning_rate)
-        shape = next(iter(batch.values())).shape
-        self._uses[shape] += 1
-        if DEVICE == "cpu" or self._uses[shape] < 3:  # The first steps choose the kernels.
-            self._step(batch)
-            return
-        if shape not in self._graphs:
-            self._graphs[shape] = torch.cuda.CUDAGraph(), deepcopy(batch)
-            with torch.cuda.graph(self._graphs[shape][0], capture_error_mode="thread_local"):
-                self._step(self._graphs[shape][1])
-        graph, inputs = self._graphs[shape]
-        for name, value in batch.items():
-            inputs[name].copy_(value)
-        graph.replay()
-
-    def _step(self, batch: Batch) -> None:
-        for group in self.optimizer.param_groups:
-            group.update(lr=self._rate, capturable=DEVICE == "cuda")
-        with torch.autocast(DEVICE, torch.bfloat16, cache_enabled=False):
-            loss = sum(self._losses(self.network, batch).values())
-        loss.backward()
-        self.optimizer.step()
-        self.optimizer.zero_grad()
-        means, weights = (
-            [weight for weight in each.state_dict().values() if weight.is_floating_point()]
-            for each in (self.average, self.network)
-        )
-        torch._foreach_lerp_(means, weights, 1 / AVERAGED_STEPS)
-
-    @torch.no_grad()
-    def scores(self, batches: list[Batch]) -> dict[str, float]:
-        rows = []
-        for batch in batches:
-            rows.append(row := self._losses(self.average, batch))
-            if "log_mel" in batch:
-                beats = self.average(batch["log_mel"])[0][..., 0].sigmoid()
-                row["peak_f"] = peak_f_measure(beats, batch["beat"], tolerance_frames=3.5)
-        return {name: round(np.mean([float(r[name]) for r in rows]), 4) for name in rows[0]}
-
-    def parts(self) -> dict[str, nn.Module | MuonAdamW]:
-        return {"network": self.network, "average": self.average, "optimizer": self.optimizer}
-
-
-def fit(
-    learners: dict[str, Learner],
-    batches: Iterable[Batch],
-    fixed: dict[str, list[Batch]],
-    seconds: float,
-    checkpoint: Path,
-) -> None:
-    """All learners see the same batches. Each check adds to the learning curve, in JSON lines."""
-    done = step = checked = 0
+def fit(name: str, start: nn.Module, config: Config, seconds: float, output: Path) -> nn.Module:
+    network = deepcopy(start).to(DEVICE).train()
+    if name == "frames":
+        network.to(memory_format=torch.channels_last)
+    mean = moving_average(network, AVERAGED_STEPS)
+    optimizer = MuonAdamW(network, 0, config.weight_decay, torch.bfloat16)
+    parts = {"network": network, "mean": mean, "optimizer": optimizer}
+    checkpoint, saved = output.with_suffix(".ckpt"), {"step": 0, "done": 0, "checks": []}
     if checkpoint.exists():
         saved = torch.load(checkpoint, DEVICE, weights_only=True)
-        done, step, checked = saved["progress"]
-        for name, learner in learners.items():
-            for key, part in learner.parts().items():
-                part.load_state_dict(saved[name][key])
-    start = time.monotonic() - done * seconds
-    for batch in batches:
-        if done >= checked / CHECKS:
-            checked += 1
-            with checkpoint.with_suffix(".jsonl").open("a") as curve:
-                for name, learner in learners.items():
-                    scores = {source: learner.scores(own) for source, own in fixed.items()}
-                    print(json.dumps({"name": name, "step": step, **scores}), file=curve)
-            saved = {
-                name: {key: part.state_dict() for key, part in learner.parts().items()}
-                for name, learner in learners.items()
-            }
-            torch.save({"progress": (done, step, checked), **saved}, checkpoint.with_suffix(".new"))
-            checkpoint.with_suffix(".new").replace(checkpoint)
-            print(f"{done:.0%} done, at step {step}", flush=True)
+        for key, part in parts.items():
+            part.load_state_dict(saved[key])
+    began, checks, packs = time.monotonic() - saved["done"] * seconds, saved["checks"], []
+    for step in count(saved["step"]):
+        done = (time.monotonic() - began) / seconds
+        if done >= len(checks) / CHECKS:
+            checks.append(deepcopy(mean.module.state_dict()))
+            with output.with_suffix(".jsonl").open("a") as curve:
+                print(
+                    json.dumps({"step": step, **scores(name, mean.module.eval(), config)}),
+                    file=curve,
+                )
+            state = {key: part.state_dict() for key, part in parts.items()}
+            torch.save({"step": step, "done": done, "checks": checks, **state}, f"{checkpoint}.new")
+            Path(f"{checkpoint}.new").replace(checkpoint)
         if done >= 1:
-            return
-        step, done = step + 1, (time.monotonic() - start) / seconds
-        for learner in learners.values():
-            learner.learn(batch, max(0, min(1, step / WARM_UP_STEPS, (1 - done) / DECAY_SHARE)))
-
-
-def loader(network: str, workers: int) -> Iterator[Batch]:
-    """A GPU learns faster than processes can augment clips, so each batch serves a few times."""
-    config = replace(CONFIG, seed=int(time.time()))  # A resumed run must not repeat its batches.
-    batches = GrowingBatches(config) if network == "frames" else beat_batches(config)
-    random, recent = np.random.default_rng(config.seed), deque(maxlen=RECENT_BATCHES)
-    is_gpu = DEVICE == "cuda"
-    for batch in DataLoader(batches, None, sampler=count(), num_workers=workers, pin_memory=is_gpu):
-        recent.append({name: value.to(DEVICE, non_blocking=True) for name, value in batch.items()})
-        yield recent[-1]
-        for _ in range(ECHOES * is_gpu):
-            yield recent[random.integers(len(recent))]
+            break
+        if not packs or (step % RESCAN_STEPS == 0 and packs != packs_in(PACKS / "train")):
+            batches = batches_of(name, packs := packs_in(PACKS / "train"), config)
+        for group in optimizer.param_groups:
+            share = min(1, (step + 1) / WARM_UP_STEPS, (1 - done) / DECAY_SHARE)
+            group["lr"] = share * config.learning_rate
+        with torch.autocast(DEVICE, torch.bfloat16):
+            loss = sum(losses(network, on_device(batches[step])).values())
+        loss.backward()
+        optimizer.step()
+        optimizer.zero_grad()
+        mean.update_parameters(network)
+    late = [deepcopy(start) for _ in checks[-AVERAGED_CHECKS:]]
+    for each, weights in zip(late, checks[-AVERAGED_CHECKS:], strict=True):
+        each.load_state_dict(weights)
+    return average([*late, *[start] * START_COPIES])
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("network", choices=("frames", "beats"))
+    parser.add_argument("network", choices=list(CONFIGS))
     parser.add_argument("start")
     parser.add_argument("output", type=Path)
-    parser.add_argument("--minutes", type=float, default=15)
-    parser.add_argument("--loaders", type=int, default=5)
+    parser.add_argument("--minutes", type=float, required=True)
+    parser.add_argument("--batch-size", type=int)
     options = parser.parse_args()
-    torch.backends.cudnn.benchmark = True
-    model, name = starting_networks(Config(start_from=options.start)), options.network
-    learner = Learner(
-        getattr(model, name), frame_losses if name == "frames" else beat_losses, CONFIG
-    )
-    batches, checkpoint = loader(name, options.loaders), options.output.with_suffix(".ckpt")
-    fit({name: learner}, batches, checks(name), 60 * options.minutes, checkpoint)
-    replace(model, **{name: learner.average.cpu()}).write(options.output)
+    name, model = options.network, starting_networks(Config(start_from=options.start))
+    config = replace(CONFIGS[name], batch_size=options.batch_size or CONFIGS[name].batch_size)
+    trained = fit(name, getattr(model, name), config, 60 * options.minutes, options.output)
+    replace(model, **{name: trained}).write(options.output)
 
 
 if __name__ == "__main__":
