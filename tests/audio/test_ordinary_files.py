@@ -155,3 +155,16 @@ def test_activations_with_something_else_for_a_curve_get_one_line(tmp_path, name
     np.savez(path := tmp_path / "a.npz", version=2, fps=50, beat=np.zeros(99), **{name: value})
     result = CliRunner().invoke(main, ["track", str(path)], catch_exceptions=False)
     assert result.exit_code == 1 and re.fullmatch(r"Error: .*a\.npz: .*\n", result.stderr)
+
+
+@pytest.mark.parametrize("kind", ["sign-extended", "zero-padded", "Cool Edit's floats"])
+def test_a_wav_with_24_bits_in_4_bytes(tmp_path, kind):
+    """`arecord -f S24_LE` writes the first two, under the same header as the third."""
+    numbers = np.round(np.repeat(SAMPLES, 2) * (2**23 - 1)).astype("<i4")
+    stored = {"sign-extended": numbers, "zero-padded": numbers & 0xFFFFFF}
+    sound = stored.get(kind, numbers.astype("<f4")).tobytes()
+    form = struct.pack("<4sIHHIIHH", b"fmt ", 16, 1, 2, RATE, 8 * RATE, 8, 24)
+    body = b"WAVE" + form + struct.pack("<4sI", b"data", len(sound)) + sound
+    (tmp_path / "a.wav").write_bytes(struct.pack("<4sI", b"RIFF", len(body)) + body)
+    np.testing.assert_allclose(read_mono(tmp_path / "a.wav", RATE), SAMPLES, atol=1e-6)
+    assert length_of(tmp_path / "a.wav") == pytest.approx(SECONDS)

@@ -30,7 +30,7 @@ from musicality.audio.samples import (
     why_unusable,
 )
 from musicality.audio.source import AudioFile, Source, open_source
-from musicality.audio.timestamps import TimedFrames, pictures_of
+from musicality.audio.timestamps import TimedFrames, is_padded, pictures_of
 from musicality.errors import MusicalityError, NotAudioError, warn
 
 # For other formats, FFmpeg's length may be a guess from the size and the first frames.
@@ -156,7 +156,7 @@ def _length(part: Source) -> float:
             # If the header agrees with the count, use it: it leaves out the encoder's padding.
             agrees = 0 <= counted - length < _PADDING_SECONDS and mp3.stated_frames(part)
             return length if agrees else counted
-        if "ignore_length" in part.options:
+        if "ignore_length" in part.options or is_padded(stream):
             length = 0
         # Some formats count a late start in the length, and some do not.
         starts_late = (container.start_time or 0) / av.time_base > _PADDING_SECONDS
@@ -194,7 +194,7 @@ def _format_of(container: InputContainer) -> str:
 
 
 def _seconds_of(stream: av.AudioStream) -> float:
-    return float((stream.duration or 0) * (stream.time_base or 0))
+    return 0 if is_padded(stream) else float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def _stated_seconds(part: Source, container: InputContainer, stream: av.AudioStream) -> float:

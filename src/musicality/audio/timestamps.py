@@ -7,6 +7,7 @@ from statistics import fmean
 from typing import Any
 
 import av
+import numpy as np
 from av.container import InputContainer
 from av.stream import Disposition
 
@@ -68,6 +69,8 @@ class TimedFrames:
         longest = _LONGEST_BROADCAST_GAP_SECONDS if is_broadcast else _LONGEST_GAP_SECONDS
         for packet in self._container.demux(self._stream):
             self.position = packet.pos or self.position
+            if packet.size and is_padded(self._stream):
+                _integers_to_floats(packet)
             for frame in self._decoded(packet):
                 silence = 0.0
                 if (pts := frame.pts) is not None:
@@ -144,6 +147,21 @@ class TimedFrames:
     @cached_property
     def _frame_count(self) -> mp3.FrameCount:
         return mp3.count_frames(self._source)
+
+
+def is_padded(stream: av.AudioStream) -> bool:
+    """Whether it is a WAV's, with 24 bits in 4 bytes. FFmpeg overstates such a file's length."""
+    return getattr(stream.codec_context, "name", "") == "pcm_f24le"
+
+
+def _integers_to_floats(packet: "av.Packet[Any]") -> None:
+    """FFmpeg takes padded samples for Cool Edit's floats, but ALSA's S24_LE are integers.
+
+    Their top bytes are all padding or sign, which as floats would be silence or out of range.
+    """
+    words = np.frombuffer(memoryview(packet), "<i4", packet.size // 4)
+    if np.isin(words >> 24, (0, -1)).all():
+        words.view("<f4")[:] = words << 8 >> 8
 
 
 def pictures_of(container: InputContainer) -> list[av.VideoStream]:
