@@ -1,4 +1,5 @@
 import os
+import shutil
 import unicodedata
 import warnings
 from pathlib import Path
@@ -211,6 +212,26 @@ def test_a_new_song_is_added_and_a_doubtful_one_left_out(tmp_path, collection, s
     assert "cannot tell which track" in failures[Path("/x/intro.mp3")]
     tracks = RekordboxXml(tmp_path / "copy.xml").get_tracks()
     assert [(t.TrackID, len(t.tempos)) for t in tracks] == [(7, 2), (8, 1), (9, 0), (3, 0), (10, 1)]
+
+
+def test_a_copy_of_a_song_stands_for_its_track_but_a_namesake_does_not(tmp_path, make_song):
+    for folder in "home", "copy", "other":
+        (tmp_path / folder).mkdir()
+    song = make_song(tmp_path / "home/a.wav", seconds=4)
+    copy, namesake = Path(shutil.copy(song, tmp_path / "copy")), tmp_path / "other/a.wav"
+    content = song.read_bytes()
+    namesake.write_bytes(content[:-100] + bytes(255 - byte for byte in content[-100:]))
+    write_rekordbox({song: Rhythm()}, export := tmp_path / "export.xml")
+
+    def tracks(*songs):
+        (output := tmp_path / "new.xml").unlink(missing_ok=True)
+        with warnings.catch_warnings(action="ignore"):
+            assert not write_rekordbox(dict.fromkeys(songs, SHORT), output, collection=export)
+        return [(Path("/", t.Location), len(t.tempos)) for t in RekordboxXml(output).get_tracks()]
+
+    assert tracks(copy) == [(song, 1)]
+    assert tracks(copy, song) == [(song, 1), (copy, 1)]
+    assert tracks(namesake) == [(song, 0), (namesake, 1)]
 
 
 def test_added_songs_join_a_playlist(tmp_path, collection, steady):

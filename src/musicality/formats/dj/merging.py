@@ -23,7 +23,7 @@ from musicality.formats.dj.cues import Cue
 from musicality.formats.dj.delays import set_times_version, times_version
 from musicality.formats.dj.tracks import grid_kept, warn_of_no_audio
 from musicality.formats.options import DjOptions, Merged
-from musicality.formats.song import read_header
+from musicality.formats.song import read_header, sound_digest
 from musicality.formats.text_files import MAX_DOCUMENT_MEGABYTES, read_bytes
 from musicality.rhythm import Rhythm
 from musicality.rhythm.segments import Segment
@@ -231,10 +231,8 @@ def _matches(songs: Mapping[Path, Rhythm], collection: DjCollection) -> dict[Pat
     claims: dict[Element, list[tuple[float, Path]]] = defaultdict(list)
     for song, rhythm in songs.items():
         scores = {
-            track: _path_agreement(song, PurePosixPath(paths[track]))
+            track: _likeness(song, rhythm, PurePosixPath(paths[track]), collection.length_of(track))
             for track in by_stem[folded(song.stem)]
-            if same_file(song, paths[track])
-            or _length_agrees(song, rhythm, collection.length_of(track))
         }
         if best := max(scores.values(), default=0):
             matches[song] = [track for track, score in scores.items() if score == best]
@@ -251,6 +249,23 @@ def _matches(songs: Mapping[Path, Rhythm], collection: DjCollection) -> dict[Pat
     return matches
 
 
+def _likeness(song: Path, rhythm: Rhythm, listed: PurePosixPath, length: float | None) -> float:
+    """How likely the song is to be the track with this path and length: 0 if it cannot be.
+
+    The collection may come from another computer, so matching folder names count, from the last.
+    """
+    if same_file(song, listed):
+        return math.inf
+    has_same_suffix = folded(song.suffix) == folded(listed.suffix)
+    if not _length_agrees(song, rhythm, length) or (os.path.exists(song) and not has_same_suffix):
+        return 0
+    if os.path.exists(song) and os.path.exists(listed) and not _is_copy(song, Path(listed)):
+        return 0
+    ours, theirs = Path(os.path.abspath(song)).parent.parts[::-1], listed.parent.parts[::-1]
+    shared = sum(takewhile(bool, map(str.__eq__, map(folded, ours), map(folded, theirs))))
+    return 1 + shared + 0.5 * has_same_suffix
+
+
 def _length_agrees(song: Path, rhythm: Rhythm, listed: float | None) -> bool:
     """Without the audio, the beats must end in the second half of the track."""
     if not listed:
@@ -260,19 +275,7 @@ def _length_agrees(song: Path, rhythm: Rhythm, listed: float | None) -> bool:
     return not len(rhythm.beats) or listed / 2 <= rhythm.beats[-1] <= listed + _LENGTH_SLACK
 
 
-def _path_agreement(song: Path, listed: PurePosixPath) -> float:
-    """How well the song's path agrees with the track's: 0 if they are different files.
-
-    The collection may come from another computer, so matching folder names count, from the last.
-    """
-    if os.path.exists(song):
-        if os.path.exists(listed):
-            return float("inf") if os.path.samefile(song, listed) else 0
-        if folded(song.suffix) != folded(listed.suffix):
-            return 0
-    ours, theirs = (
-        [folded(part) for part in reversed(folder.parts)]
-        for folder in (Path(os.path.abspath(song)).parent, listed.parent)
-    )
-    shared = sum(takewhile(bool, map(str.__eq__, ours, theirs)))
-    return 1 + shared + 0.5 * (folded(song.suffix) == folded(listed.suffix))
+def _is_copy(song: Path, other: Path) -> bool:
+    with suppress(MusicalityError):
+        return sound_digest(song) == sound_digest(other)
+    return False
