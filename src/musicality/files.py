@@ -95,7 +95,7 @@ def write_atomically(path: StrPath, content: str | bytes, **terms: Unpack[Terms]
 def put(path: Path, new: Path | None, **terms: Unpack[Terms]) -> None:
     """Move `new` to `path`, or with `None` remove what is there, if the rule allows it."""
     old, mark = mark_of(path), mark_of(new)
-    with naming(path):
+    with naming_errors(path):
         if old != mark:
             make_way(path, **terms)
             # With both marks in the ledger, a kill makes neither file look edited.
@@ -185,11 +185,9 @@ def keep(path: Path, content: Path | None = None, *, as_oldest: bool = False) ->
 def _staging() -> Iterator[tuple[Stage, dict[Path, Path]]]:
     """A function that gives scratch paths, and those paths by the files that they stand for."""
     staged: dict[Path, Path] = {}
-    current: StrPath = ""
 
     def stage(path: StrPath) -> Path:
-        nonlocal current
-        current = path
+        cleanup.enter_context(naming_errors(path))  # The last one staged is being written.
         if os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path)):
             return Path(path)  # A pipe or device, such as /dev/stdout, can only be written through.
         return staged.setdefault(Path(path), scratch_beside(Path(path), cleanup))
@@ -197,8 +195,6 @@ def _staging() -> Iterator[tuple[Stage, dict[Path, Path]]]:
     with unwinding_on_signals(), ExitStack() as cleanup:
         try:
             yield stage, staged
-        except OSError as error:
-            raise MusicalityError(f"{current}: cannot write: {error.strerror or error}") from error
         except MusicalityError as error:
             for path, scratch in staged.items():
                 error.args = (str(error).replace(str(scratch), str(path)),)
@@ -206,7 +202,7 @@ def _staging() -> Iterator[tuple[Stage, dict[Path, Path]]]:
 
 
 @contextmanager
-def naming(path: Path) -> Iterator[None]:
+def naming_errors(path: StrPath) -> Iterator[None]:
     """An error of the system's becomes one line about this output."""
     try:
         yield

@@ -33,7 +33,7 @@ def statuses(paths="music", **options):
 )
 def test_output_names(songs, files, given, stems):
     songs(*files, folder=".")
-    assert list(assign_stems(find_inputs(map(Path, given)).inputs, {}).values()) == stems
+    assert list(assign_stems(find_inputs(map(Path, given))[0], {}).values()) == stems
 
 
 def test_inputs_with_alike_folders_too_are_both_kept(songs):

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from musicality.audio import AUDIO_SUFFIXES
-from musicality.batch.output_folder import is_for_other_audio
+from musicality.batch.output_folder import collection_name, is_for_other_audio
 from musicality.datasets import Track, open_dataset
 from musicality.errors import MusicalityError, warn
 from musicality.files import ANNOTATION_FILES, folded, owner_of, same_file
@@ -42,8 +42,6 @@ class Conversion:
         """Yields a message for each failure."""
         is_folder, is_several, files = os.path.isdir(self.source), len(formats) > 1, self._files()
         for format in formats:
-            FORMATS[format].check_installed()
-        for format in formats:
             is_joined = format in COLLECTIONS and (self.collection or is_folder)
             songs: dict[Path, Callable[[], Rhythm]] = {}
             for file, track in files.items():
@@ -57,25 +55,19 @@ class Conversion:
                         songs[song] = partial(self._read, file, track)
                 except MusicalityError as error:
                     yield str(error)
+            path = self.output / collection_name(format) if is_several else self.output
             if songs:
-                name = f"{format}{FORMATS[format].suffix}"
-                yield from self._join(
-                    songs, format, self.output / name if is_several else self.output
-                )
+                yield from self._join(songs, format, path)
 
-    def _join(
-        self, songs: dict[Path, Callable[[], Rhythm]], format: str, path: Path
-    ) -> Iterator[str]:
+    def _join(self, songs: dict[Path, Callable[[], Rhythm]], format: str, path: Path) -> list[str]:
         try:
-            merged = write_collection(
-                format, songs, path, WriteOptions(**self.write_options), self.collection
-            )
+            options = WriteOptions(**self.write_options)
+            merged = write_collection(format, songs, path, options, self.collection)
         except MusicalityError as error:
-            yield str(error)
-            return
+            return [str(error)]
         for message in (merged.kept | merged.changed).values():
             warn(message)
-        yield from merged.failed.values()
+        return list(merged.failed.values())
 
     def _write(self, file: Path, track: Track, format: str, into_folder: bool) -> None:
         spec = FORMATS[format]

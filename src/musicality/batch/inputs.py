@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from musicality.batch.job import ACTIVATIONS_SUFFIX, is_saved_activations
-from musicality.batch.outcomes import Outcome
+from musicality.batch.outcomes import Outcome, Outcomes
 from musicality.datasets.layout import is_recording, list_files, suffix_of, without_suffix
 from musicality.errors import MusicalityError
 from musicality.files import digest_of, folded, stamp_of
@@ -19,7 +19,7 @@ from musicality.formats.dj.tags.in_place import mend
 from musicality.formats.song import sound_digest
 from musicality.ledger import Entry
 
-_OUR_SUFFIXES = (ACTIVATIONS_SUFFIX, *(each.suffix for each in FORMATS.values() if each.suffix))
+RESULT_SUFFIXES = (*(each.suffix for each in FORMATS.values() if each.suffix), ACTIVATIONS_SUFFIX)
 
 
 @dataclass(eq=False)
@@ -99,41 +99,31 @@ class Input:
         return is_ending and stem.count("/") > self.within.count("/")
 
 
-@dataclass(frozen=True)
-class FoundInputs:
-    inputs: list[Input] = field(default_factory=list)
-    """Each file once."""
-    failures: list[Outcome] = field(default_factory=list)
-    """One for each folder that is unreadable or has no audio."""
-    skipped: dict[Path, str] = field(default_factory=dict)
-
-
-def find_inputs(paths: Iterable[Path]) -> FoundInputs:
-    search = FoundInputs()
+def find_inputs(paths: Iterable[Path]) -> tuple[list[Input], Outcomes]:
+    """Each file once, and a failure for each folder that is unreadable or has no audio."""
     inputs: dict[str, Input] = {}
+    outcomes = Outcomes()
     for path in paths:
         faults: list[MusicalityError] = []
+        found = [Input.named(path)]
         if os.path.isdir(path):
-            found = [Input(path / file, path, file) for file in _songs_in(path, faults, search)]
-        else:
-            found = [Input.named(path)]
+            found = [Input(path / file, path, file) for file in _songs_in(path, faults, outcomes)]
         if not found and not faults:
             faults.append(MusicalityError(f"{path}: has no audio files"))
-        search.failures.extend(Outcome(path, None, "failed", error=str(fault)) for fault in faults)
+        outcomes.extend(Outcome(path, None, "failed", error=str(fault)) for fault in faults)
         for each in found:
             inputs.setdefault(each.absolute, each)
-    search.inputs.extend(inputs.values())
-    return search
+    return list(inputs.values()), outcomes
 
 
-def _songs_in(folder: Path, faults: list[MusicalityError], search: FoundInputs) -> list[str]:
+def _songs_in(folder: Path, faults: list[MusicalityError], outcomes: Outcomes) -> list[str]:
     """Recordings or, if there are none, saved activations."""
     hidden: list[str] = []
     files = list_files(folder, faults, hidden)
     songs = [file for file in files if is_recording(file, folder)]
-    others = sorted(file for file in {*files} - {*songs} if not file.endswith(_OUR_SUFFIXES))
-    search.skipped.update((folder / name, "hidden") for name in sorted(hidden))
-    search.skipped.update((folder / name, "not audio") for name in others)
+    others = sorted(file for file in {*files} - {*songs} if not file.endswith(RESULT_SUFFIXES))
+    outcomes.skipped.update((folder / name, "hidden") for name in sorted(hidden))
+    outcomes.skipped.update((folder / name, "not audio") for name in others)
     return songs or [file for file in files if suffix_of(file) == ACTIVATIONS_SUFFIX]
 
 

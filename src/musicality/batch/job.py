@@ -62,8 +62,8 @@ class SongJob:
     """These formats get a file only if they have something to hold."""
     options: Mapping[str, Any]
     hints: Hints
-    edits: Mapping[str, tuple[str, float | None]]
-    """By format, each corrected file's name and the offset that it was written with."""
+    edits: Mapping[str, tuple[Path, float | None]]
+    """By format, each corrected file and the offset that it was written with."""
     checks_edits: bool
     """The ledger is lost, so tracking must tell the edits from the results that are unchanged."""
 
@@ -139,14 +139,14 @@ def track_one(
         if isinstance(error, UnwritableError | InvalidValueError):
             name = Path("standard input") if source == STANDARD_INPUT else source
             error.args = (failure_message(name, error),)
-        summaries.write(Outcomes([Outcome(source, None, "failed", error=str(error))], {}))
+        summaries.write(Outcomes([Outcome(source, None, "failed", error=str(error))]))
         raise
     for message in dict.fromkeys(warnings):
         warn(message)
     emit(content)
     if summaries.summary or summaries.playlist:
         outcome = outcome_of(source, "tracked", findings_of(source, rhythm, warnings))
-        summaries.write(Outcomes([outcome], {}))
+        summaries.write(Outcomes([outcome]))
 
 
 def run_job(job: SongJob) -> JobResult:
@@ -195,11 +195,11 @@ def _track(tracker: "Tracker", job: SongJob, warnings: list[str]) -> JobResult:
     is_needed = is_tracked or not sound or ACTIVATIONS in job.files or job.options.get("curves")
     activations = activations_of(tracker, source) if is_needed else None
     rhythm = tracker.decode(activations, job.hints) if activations and is_tracked else Rhythm()
-    for format, (name, offset) in job.edits.items() if job.checks_edits else ():
+    for format, (path, offset) in job.edits.items() if job.checks_edits else ():
         with suppress(MusicalityError):
-            if (job.output / name).read_bytes() == format_rhythm(rhythm, format, offset=offset):
+            if path.read_bytes() == format_rhythm(rhythm, format, offset=offset):
                 del edits[format]
-    rhythm = _corrected(rhythm, {key: (job.output / name, by) for key, (name, by) in edits.items()})
+    rhythm = _corrected(rhythm, edits)
     for format, name in job.files.items():
         staged = job.staged(format)
         try:
@@ -231,9 +231,8 @@ def _corrected(rhythm: Rhythm, edits: Mapping[str, tuple[Path, float | None]]) -
         return read_result(*edit)
     if edit := edits.get("counts"):
         counted, path = read_result(*edit), edit[0]
-        rhythm = reading.with_fitting_counts(
-            reading.with_counts(rhythm, counted, path), counted, path
-        )
+        rhythm = reading.with_counts(rhythm, counted, path)
+        rhythm = reading.with_fitting_counts(rhythm, counted, path)
     if edit := edits.get("sections"):
         rhythm = reading.with_sections(rhythm, read_result(*edit).sections)
     return rhythm

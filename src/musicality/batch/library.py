@@ -12,7 +12,7 @@ from typing import Any
 from musicality.batch.inputs import Input, assign_stems, find_inputs
 from musicality.batch.job import ACTIVATIONS, GRID, WorkerSetup, check_source, model_digest
 from musicality.batch.outcomes import Outcome, Outcomes, Summaries
-from musicality.batch.output_folder import open_output, recipe_of
+from musicality.batch.output_folder import collection_name, open_output, recipe_of
 from musicality.batch.planning import LibraryRun
 from musicality.errors import (
     InvalidValueError,
@@ -24,7 +24,7 @@ from musicality.errors import (
 from musicality.files import StrPath, folded, mark_of, same_file
 from musicality.formats import FORMATS
 from musicality.formats.options import EXPORT_OPTIONS, Merged, WriteOptions, check_choice
-from musicality.formats.registry import COLLECTIONS, check_distinct, check_in_place
+from musicality.formats.registry import COLLECTIONS, check_formats
 from musicality.formats.writing import write_collection
 from musicality.ledger import Entry
 from musicality.rhythm import Hints
@@ -88,31 +88,32 @@ def track_library(
     formats = tuple(dict.fromkeys([format] if isinstance(format, str) else format))
     options, hints, original = dict(export_options or {}), hints or Hints(), _path(collection)
     summaries = Summaries(_path(summary), _path(playlist), doubtful_first, overwrite)
-    _check_formats(formats, options, original)
+    check_formats(formats, in_place, original)
+    for name in options:
+        check_choice("an export option", name, EXPORT_OPTIONS)
+    WriteOptions(**options)
     _check_workers(jobs, scheduler)
-    if in_place:
-        check_in_place(formats)
     if output is None and (scheduler or original or save_activations or in_place):
         raise InvalidValueError(
             "a scheduler, a collection, activations or tags need an output folder"
         )
-    search = find_inputs(given)
-    is_one_file = [each.path for each in search.inputs] == given[:1]
+    songs, outcomes = find_inputs(given)
+    is_one_file = [each.path for each in songs] == given[:1]
     times = hints.beats, hints.downbeats, hints.count_ones, hints.sections, hints.piece_bpms
-    if len(search.inputs) > 1 and any(times):
+    if len(songs) > 1 and any(times):
         raise InvalidValueError("a hint with a time belongs to one song, and there are several")
     formats = () if output is None else formats
     joined = [name for name in formats if name in COLLECTIONS and (original or not is_one_file)]
     tags = [name for name in formats if FORMATS[name].tags_the_song and in_place]
     files = [name for name in formats if name not in joined + tags]
-    _check_outputs(given, search.inputs, Path(output or ""), files, summaries.summary)
+    _check_outputs(given, songs, Path(output or ""), files, summaries.summary)
     files += [GRID] * bool(joined or tags or not formats) + [ACTIVATIONS] * save_activations
     model_file = None if model in (None, "default") else Path(model or "").absolute()
     with ExitStack() as stack:
         path = stack.enter_context(tempfile.TemporaryDirectory()) if output is None else output
         run = LibraryRun(
             setup=WorkerSetup(model_file, model_digest(model_file)),
-            said=_said(hints, meters),
+            hints=_as_stored(hints, meters),
             folder=stack.enter_context(open_output(Path(path))),
             is_about_one_song=is_one_file or any(times),
             forget_hints=forget_hints,
@@ -124,34 +125,22 @@ def track_library(
             scheduler=scheduler,
         )
         for name in joined:  # It raises now what it would otherwise raise after hours of tracking.
-            _check_collection(run, name, original, search.inputs)
-        ended, tracked = [], stack.enter_context(closing(run.outcomes(search.inputs)))
-        for outcome in chain(search.failures, tracked):
+            _check_collection(run, name, original, songs)
+        ended, tracked = [], stack.enter_context(closing(run.outcomes(songs)))
+        for outcome in chain(outcomes, tracked):
             ended.append(outcome)
             if progress:
-                progress(outcome, len(search.inputs) + len(search.failures))
-        ended.sort(key=lambda outcome: outcome.input.parts)
+                progress(outcome, len(songs) + len(outcomes))
+        outcomes[:] = sorted(ended, key=lambda outcome: outcome.input.parts)
         for name in joined:
-            ended = _write_collection(run, name, original, ended)
-        summaries.write(outcomes := Outcomes(ended, search.skipped))
+            outcomes[:] = _write_collection(run, name, original, outcomes)
+        summaries.write(outcomes)
     outcomes.recalled = sorted(run.recalled)
     return outcomes
 
 
 def _path(path: StrPath | None) -> Path | None:
     return None if path is None else Path(path)
-
-
-def _check_formats(formats: tuple[str, ...], options: Entry, collection: Path | None) -> None:
-    for name in formats:
-        check_choice("format", name, FORMATS)
-        FORMATS[name].check_installed()
-    check_distinct(formats)
-    for name in options:
-        check_choice("an export option", name, EXPORT_OPTIONS)
-    WriteOptions(**options)
-    if collection is not None and sum(name in COLLECTIONS for name in formats) != 1:
-        raise InvalidValueError(f"a collection needs one of the formats {', '.join(COLLECTIONS)}")
 
 
 def _check_workers(jobs: int | None, scheduler: str | None) -> None:
@@ -182,19 +171,19 @@ def _check_outputs(
             raise InvalidValueError(f"{summary}: is the name of a song's result; choose another")
 
 
-def _said(hints: Hints, meters: Iterable[int] | None) -> Entry:
+def _as_stored(hints: Hints, meters: Iterable[int] | None) -> Entry:
     """As the ledger gives them back, with 120.0 as 120."""
-    said = hints.to_dict() | ({} if meters is None else {"meters": sorted(set(meters))})
-    if said.get("meters") == []:
+    stored = hints.to_dict() | ({} if meters is None else {"meters": sorted(set(meters))})
+    if stored.get("meters") == []:
         raise InvalidValueError("meters must name at least one bar length")
-    for meter in said.get("meters", ()):
+    for meter in stored.get("meters", ()):
         check_meter(meter)
-    text = json.dumps(said, default=float)
+    text = json.dumps(stored, default=float)
     return json.loads(text, parse_float=lambda n: int(float(n)) if n.endswith(".0") else float(n))
 
 
 def _check_collection(run: LibraryRun, format: str, given: Path | None, songs: list[Input]) -> None:
-    path = run.folder.path / f"{format}{FORMATS[format].suffix}"
+    path = run.folder.path / collection_name(format)
     for song in songs:
         check_source(song.path, format)
     if given and same_file(path, given):
@@ -206,7 +195,7 @@ def _write_collection(
     run: LibraryRun, format: str, original: Path | None, outcomes: list[Outcome]
 ) -> list[Outcome]:
     """The outcomes again, with what became of each song's grid."""
-    name, tasks = f"{format}{FORMATS[format].suffix}", dict(sorted(run.finished.items()))
+    name, tasks = collection_name(format), dict(sorted(run.finished.items()))
     path, entry = run.folder.path / name, run.folder.entry(name)
     recipe = recipe_of(mark_of(original), [task.recipe(format) for task in tasks.values()])
     merged = Merged(kept={Path(song): text for song, text in entry.get("kept", {}).items()})

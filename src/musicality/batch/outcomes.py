@@ -51,11 +51,11 @@ class Outcome:
     artist: str | None = None
     duration: float | None = None
     """In seconds."""
-    _told: str = field(default="", repr=False, compare=False)
+    _old_warning: str = field(default="", repr=False, compare=False)
     """The start of `warning` that an earlier run has shown."""
 
     def _new_warning(self) -> str:
-        return (self.warning or "").removeprefix(self._told).removeprefix("; ")
+        return (self.warning or "").removeprefix(self._old_warning).removeprefix("; ")
 
     def with_error(self, error: str) -> "Outcome":
         """The outcome once one of the song's formats has failed."""
@@ -79,13 +79,12 @@ _COLUMNS = [each.name for each in fields(Outcome) if each.repr]
 class Outcomes(list[Outcome]):
     """The outcomes of a run, and what its folders held that it did not take for a song."""
 
-    recalled: Sequence[str] = ()
-    """Hints that an earlier run was given for a folder, and that this one used, as flags."""
-
-    def __init__(self, outcomes: Iterable[Outcome], skipped: Mapping[Path, str]) -> None:
+    def __init__(self, outcomes: Iterable[Outcome] = ()) -> None:
         super().__init__(outcomes)
-        self.skipped = skipped
+        self.skipped: dict[Path, str] = {}
         """The reason for each path."""
+        self.recalled: list[str] = []
+        """Hints that an earlier run was given for a folder, and that this one used, as flags."""
 
 
 def details_of(song: Path) -> dict[str, Any]:
@@ -115,7 +114,7 @@ def outcome_of(input: Path, status: Status, findings: Mapping[str, Any]) -> Outc
         Doubt(d["start"], d["end"], d["kind"], Hints.from_dict(d["hints"])) for d in stored
     )
     told = (status == "up-to-date" and findings.get("warning")) or ""
-    return Outcome(input, None, status, **{**findings, "doubts": doubts}, _told=told)
+    return Outcome(input, None, status, **{**findings, "doubts": doubts}, _old_warning=told)
 
 
 def is_doubtful(outcome: Outcome) -> bool:
@@ -175,9 +174,9 @@ class Summaries:
     def write(self, outcomes: Outcomes) -> None:
         ranked = most_doubtful_first(outcomes)
         if self.summary:
-            rows = ranked if self.doubtful_first else outcomes
             is_csv = self.summary.suffix.lower() == ".csv"
-            text = _csv(rows) if is_csv else _json(rows, outcomes.skipped)
+            rows = [_row(each, is_csv) for each in (ranked if self.doubtful_first else outcomes)]
+            text = csv_text([_COLUMNS, *rows]) if is_csv else _json(rows, outcomes.skipped)
             self._put(self.summary, text.encode(errors="backslashreplace"))
         if self.playlist:
             text = "".join(["#EXTM3U\n", *map(_playlist_entry, filter(is_doubtful, ranked))])
@@ -190,35 +189,23 @@ class Summaries:
             warn(str(error))
 
 
-def _csv(outcomes: Sequence[Outcome]) -> str:
-    rows = [
-        _row(outcome)
-        | {
-            "doubts": "; ".join(map(describe_doubt, outcome.doubts)),
-            # A spreadsheet takes a cell that starts with a dash for a formula.
-            "hints": outcome.hints and f"with {describe_hints(outcome.hints)}",
-        }
-        for outcome in outcomes
-    ]
-    return csv_text([_COLUMNS, *(row.values() for row in rows)])
+def _row(outcome: Outcome, is_csv: bool) -> list[Any]:
+    cells, hints = {name: _plain(getattr(outcome, name)) for name in _COLUMNS}, outcome.hints
+    if is_csv:
+        cells["doubts"] = "; ".join(map(describe_doubt, outcome.doubts))
+        # A spreadsheet takes a cell that starts with a dash for a formula.
+        cells["hints"] = hints and f"with {describe_hints(hints)}"
+    else:
+        cells["doubts"] = Rhythm(doubts=outcome.doubts).to_dict()["doubts"]
+        cells["hints"] = hints and hints.to_dict()
+    return list(cells.values())
 
 
-def _json(outcomes: Sequence[Outcome], skipped: Mapping[Path, str]) -> str:
-    files = [
-        _row(outcome)
-        | {
-            "doubts": Rhythm(doubts=outcome.doubts).to_dict()["doubts"],
-            "hints": outcome.hints and outcome.hints.to_dict(),
-        }
-        for outcome in outcomes
-    ]
+def _json(rows: list[list[Any]], skipped: Mapping[Path, str]) -> str:
+    files = [dict(zip(_COLUMNS, row, strict=True)) for row in rows]
     passed_over = [{"path": str(path), "reason": reason} for path, reason in skipped.items()]
     document = {"version": _VERSION, "files": files, "skipped": passed_over}
     return json.dumps(document, ensure_ascii=False, indent=2) + "\n"
-
-
-def _row(outcome: Outcome) -> dict[str, Any]:
-    return {name: _plain(getattr(outcome, name)) for name in _COLUMNS}
 
 
 def _plain(value: Any) -> Any:

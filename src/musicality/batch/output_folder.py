@@ -14,17 +14,15 @@ from functools import lru_cache
 from pathlib import Path
 
 from musicality import files
-from musicality.batch.inputs import Input, assign_stems
+from musicality.batch.inputs import RESULT_SUFFIXES, Input, assign_stems
 from musicality.batch.job import ACTIVATIONS_SUFFIX
 from musicality.batch.outcomes import details_of
 from musicality.datasets.layout import is_recording
 from musicality.datasets.stored import read_stored
 from musicality.errors import MusicalityError, warn
-from musicality.files import ANNOTATION_FILES, MARK_LENGTH, folded, mark_of, naming
+from musicality.files import ANNOTATION_FILES, MARK_LENGTH, folded, mark_of, naming_errors
 from musicality.formats.registry import DOUBLE_SUFFIXES, FORMATS
 from musicality.ledger import PRIVATE, Entry, ledger_of, listings
-
-_SUFFIXES = [*(each.suffix for each in FORMATS.values() if each.suffix), ACTIVATIONS_SUFFIX]
 
 
 @contextmanager
@@ -34,7 +32,7 @@ def open_output(path: Path) -> Iterator["OutputFolder"]:
 
     work, lock = path.absolute() / PRIVATE / "work", FileLock(path / PRIVATE / "lock")
     with files.unwinding_on_signals(), ExitStack() as cleanup:
-        with naming(path):
+        with naming_errors(path):
             work.parent.mkdir(parents=True, exist_ok=True)
             try:
                 lock.acquire(blocking=False)
@@ -66,7 +64,7 @@ class OutputFolder:
 
     def note(self, name: str, entry: Entry | None) -> None:
         if self.ledger.entries.get(name) != entry:
-            with naming(self.path / name):
+            with naming_errors(self.path / name):
                 self.ledger.note(name, entry)
 
     def source_of(self, song: Input) -> str:
@@ -109,7 +107,7 @@ class OutputFolder:
             try:
                 if stem != placed[song] == stems[song]:
                     stem = self._move(stem, stems[song])
-                self._follow(song, stem, sources[song])
+                self._note_changes(song, stem, sources[song])
             except (MusicalityError, OSError) as error:
                 placed[song] = error
         self._report_orphans({song.root for song in songs if song.is_found}, others.values())
@@ -144,16 +142,16 @@ class OutputFolder:
         for song in (song for song in rest if strays and song not in held and song.sound):
             found = strays[song.sound] + strays[song.digest]
             found.sort(key=lambda stem: not song.is_namesake(known[stem]))
-            take(song, (stem for stem in found if not self._is_at_home(known[stem])))
+            take(song, (stem for stem in found if not self._is_song_still_there(known[stem])))
         return held
 
     def song_of(self, entry: Entry) -> Input:
         return Input.named(Path(os.path.normpath(self.ledger.folder / entry.get("source", ""))))
 
-    def _is_at_home(self, entry: Entry) -> bool:
+    def _is_song_still_there(self, entry: Entry) -> bool:
         return bool((song := self.song_of(entry)).sound) and song.is_described_by(entry)
 
-    def _follow(self, song: Input, stem: str, source: str) -> None:
+    def _note_changes(self, song: Input, stem: str, source: str) -> None:
         """Note that the song has been touched, moved, copied or tagged."""
         entry = self.entry(f"{stem}/")
         if (entry.get("source"), entry.get("stamp")) != (source, song.stamp) and song.sound:
@@ -165,7 +163,7 @@ class OutputFolder:
 
     def _displace(self, stem: str, song: Input, *, overwrite: bool) -> None:
         """Give the stem to other audio. What a person said of the old audio waits for that."""
-        if self._is_at_home(old := self.entry(f"{stem}/")) and not overwrite:
+        if self._is_song_still_there(old := self.entry(f"{stem}/")) and not overwrite:
             raise MusicalityError(
                 f"{song.path}: {self.path / stem}.beats holds the result for "
                 f"{self.song_of(old).path}; track the two in one run, or choose another folder"
@@ -182,7 +180,7 @@ class OutputFolder:
     def _move(self, stem: str, new_stem: str = "") -> str:
         """Give a song's files another stem, by default a hidden one. A kill only delays that."""
         song = self.entry(f"{stem}/")
-        new_stem = new_stem or _unmatched(stem, song)
+        new_stem = new_stem or _waiting_stem(stem, song)
         for name, new_name in zip(_names(stem, song), _names(new_stem, song), strict=True):
             entry, path, target = self.entry(name), self.path / name, self.path / new_name
             for version in files.kept_versions(path):
@@ -224,7 +222,7 @@ class OutputFolder:
             song = found.get(keys.get(source, ""), {})
             if not song or old.get("sound", song["sound"]) != song["sound"]:
                 song = {"source": source, "sound": old.get("sound"), "digest": old.get("digest")}
-                found[f"{_unmatched(source, old)}/"] = song
+                found[f"{_waiting_stem(source, old)}/"] = song
             song["hints"] = old["hints"]
         for name in sorted(found.keys() - self.ledger.entries.keys()):
             self.note(name, found[name])
@@ -249,17 +247,21 @@ def _relative(folder: str, start: Path) -> str:
     return f"{folder.replace(os.sep, '/')}/".removeprefix("./")
 
 
+def collection_name(format: str) -> str:
+    return format + FORMATS[format].suffix
+
+
 def grid_name(stem: str) -> str:
     """Of the song's whole result, for a collection or tags, where there is no `.beats` file."""
     return f"{PRIVATE}/grids/{stem}.json"
 
 
 def _names(stem: str, song: Entry) -> list[str]:
-    suffixes = dict.fromkeys([*_SUFFIXES, os.path.splitext(song.get("source", ""))[1]])
+    suffixes = dict.fromkeys([*RESULT_SUFFIXES, os.path.splitext(song.get("source", ""))[1]])
     return [*(stem + suffix for suffix in suffixes), grid_name(stem)]
 
 
-def _unmatched(stem: str, song: Entry) -> str:
+def _waiting_stem(stem: str, song: Entry) -> str:
     """Where a song's files and hints wait while no song at hand has their sound."""
     return f"{PRIVATE}/unmatched/{recipe_of(stem, song.get('sound'))}"
 

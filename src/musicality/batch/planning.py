@@ -2,7 +2,6 @@
 
 import secrets
 import shutil
-from collections import defaultdict
 from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -30,14 +29,14 @@ _CORRECTED = ("beats", *FORMATS["beats"].sidecars)
 _HINT_KINDS = ({"bpm", "exact_bpm", "min_bpm", "max_bpm"}, {"downbeats", "count_ones"})
 # Our JSON, CSV and JAMS say that they are ours, so they are made again where the ledger is lost.
 _SIGNATURE = rb'\A(\{\s*"version": 1,\s*"tempo"|\W*time,position,count\s)|"musicality": \{'
-_DIED = "every worker that took it died; the file may be damaged, or memory short"
+_WORKERS_DIED = "every worker that took it died; the file may be damaged, or memory short"
 
 
 @dataclass(frozen=True, kw_only=True)
 class LibraryRun:
     folder: OutputFolder
     setup: WorkerSetup
-    said: Entry
+    hints: Entry
     """The hints and the meters that the user gave to this run."""
     is_about_one_song: bool
     forget_hints: bool
@@ -63,37 +62,33 @@ class LibraryRun:
                     raise stem
                 if (task := SongTask(self, song, stem)).job:
                     tasks[task.job.staging] = task
-                    continue
-                outcome = task.finish(None)
+                else:
+                    yield task.finish(None)
             except Exception as error:
-                outcome = _failure(song, error)
-            yield outcome
+                yield _failure(song, error)
         jobs = [task.job for task in tasks.values() if task.job]
         # With one input, a crash has no other file to lose, so a worker's start-up can be spared.
         here = len(inputs) == 1 and self.scheduler is None
         with closing(run_here(jobs) if here else self._results(jobs)) as results:
             for job, result in results:
                 try:
-                    outcome = tasks[job.staging].finish(result or JobResult(_DIED))
+                    yield tasks[job.staging].finish(result or JobResult(_WORKERS_DIED))
                 except Exception as error:
-                    outcome = _failure(tasks[job.staging].song, error)
+                    yield _failure(tasks[job.staging].song, error)
                 shutil.rmtree(job.staging, ignore_errors=True)
-                yield outcome
 
-    def said_nearby(self, song: Input) -> Entry:
-        """For a new song, what was said of all the songs in its folder or the nearest above."""
-        for folder in Path(song.absolute).parents[: song.within.count("/") + 1]:
-            if said := self._said_in_folders.get(folder):
-                return said[0] if len(said) == 1 else {}
-        return {}
+    def inherited_hints(self, song: Input) -> Entry:
+        """For a new song, the hints of all the songs in its folder or the nearest above."""
+        folders, known = Path(song.absolute).parents[: song.within.count("/") + 1], self._by_folder
+        return next((known[folder] for folder in folders if folder in known), {})
 
     @cached_property
-    def _said_in_folders(self) -> dict[Path, list[Entry]]:
-        found: dict[Path, list[Entry]] = defaultdict(list)
+    def _by_folder(self) -> dict[Path, Entry]:
+        found: dict[Path, Entry] = {}
         for entry in (each for each in self.folder.ledger.entries.values() if "shared" in each):
             for folder in self.folder.song_of(entry).path.parents:
-                if entry["shared"] not in found[folder]:
-                    found[folder].append(entry["shared"])
+                if found.setdefault(folder, entry["shared"]) != entry["shared"]:
+                    found[folder] = {}
         return found
 
     def _results(self, jobs: list[SongJob], *, alone: bool = False) -> JobResults:
@@ -123,8 +118,8 @@ class SongTask:
         self._run, self._folder, self.song, self._stem = run, run.folder, song, stem
         known = run.folder.entry(f"{stem}/")
         self._has_audio = not worker.is_saved_activations(song.path)
-        self._entry = known | self._hints(known)
-        self._said = _merged(self._entry.get("shared", {}), self._entry["hints"])
+        self._entry = known | self._hints_to_store(known)
+        self._hints = _merged(self._entry.get("shared", {}), self._entry["hints"])
         formats = [*run.formats, *worker.sidecars_of(run.formats)]
         self._files = {f: self._name(f) for f in formats if self._has_audio or f != ACTIVATIONS}
         self._kept: dict[str, str] = {}
@@ -140,17 +135,18 @@ class SongTask:
         stale = {format: name for format, name in self._files.items() if self._is_stale(format)}
         self.job = None
         if stale or not (known and has_figures):
+            here = Path.cwd() if run.scheduler else Path()  # Dask's workers start elsewhere.
+            output = here / run.folder.path
             self.job = SongJob(
-                setup=replace(run.setup, meters=tuple(self._said.get("meters", ())) or None),
-                # Dask's workers do not share our current folder.
-                source=song.path.absolute() if run.scheduler else song.path,
-                output=run.folder.path.absolute() if run.scheduler else run.folder.path,
+                setup=replace(run.setup, meters=tuple(self._hints.get("meters", ())) or None),
+                source=here / song.path,
+                output=output,
                 staging=run.folder.work / secrets.token_hex(16),
                 files=stale,
                 sidecars=worker.sidecars_of(run.formats),
                 options=run.options,
-                hints=Hints.from_dict(self._said),
-                edits={each: (self._name(each), self._offset(each)) for each in self._edits},
+                hints=Hints.from_dict(self._hints),
+                edits={f: (output / self._name(f), self._offset(f)) for f in self._edits},
                 checks_edits=bool(self._edits) and not known,
             )
 
@@ -158,7 +154,7 @@ class SongTask:
         """Take the job's result, if there was a job. Hints that failed are not kept."""
         if result and result.error:
             raise MusicalityError(result.error)
-        faults = self._take(self.job, result) if result and self.job else {}
+        faults = self._put_in_place(self.job, result) if result and self.job else {}
         self._folder.note(f"{self._stem}/", self._entry)
         findings = self._entry.get("findings", {})
         outcome = outcome_of(self.song.path, "tracked" if result else "up-to-date", findings)
@@ -187,7 +183,7 @@ class SongTask:
         return recipe_of(
             (setup.version, setup.model_digest, format),
             self._entry.get("sound") if self._has_audio else song.digest,
-            format != ACTIVATIONS and (self._said, self._edits),
+            format != ACTIVATIONS and (self._hints, self._edits),
             spec and self._run.options,
             spec and spec.uses_audio and (self._entry.get("edition"), song.path.name),
             spec and spec.holds_audio_path and song.absolute,
@@ -207,18 +203,18 @@ class SongTask:
         """What was added to the times in that file."""
         return (self._folder.entry(self._name(format)) or self._run.options).get("offset")
 
-    def _hints(self, known: Entry) -> Entry:
+    def _hints_to_store(self, known: Entry) -> Entry:
         """The song's own hints, and those that it shares with its folder."""
         run, own = self._run, known.get("hints", {})
-        shared = known["shared"] if "shared" in known else run.said_nearby(self.song)
+        shared = known["shared"] if "shared" in known else run.inherited_hints(self.song)
         if run.forget_hints:
             self.song.notes += [f"{self.song.path}: forgot {describe_hints(own)}"] * bool(own)
             own, shared = {}, shared if run.is_about_one_song else {}
-        if recalled := {k: v for k, v in _merged(shared, run.said).items() if k not in run.said}:
+        if recalled := {k: v for k, v in _merged(shared, run.hints).items() if k not in run.hints}:
             run.recalled.add(describe_hints(recalled))
         if run.is_about_one_song:
-            return {"hints": _merged(own, run.said)} | ({"shared": shared} if shared else {})
-        return {"hints": own, "shared": _merged(shared, run.said)}
+            return {"hints": _merged(own, run.hints)} | ({"shared": shared} if shared else {})
+        return {"hints": own, "shared": _merged(shared, run.hints)}
 
     def _look_for_edit(self, format: str) -> None:
         if not (mark := self._folder.edit_in(name := self._name(format))):
@@ -247,8 +243,8 @@ class SongTask:
         is_whole = edit == "" or (edit is None and not entry.get("mark"))
         return not is_whole or "was" in entry or entry.get("recipe") != self.recipe(format)
 
-    def _take(self, job: SongJob, result: JobResult) -> dict[str, str]:
-        """Put the job's files in place. Returns the faults by format."""
+    def _put_in_place(self, job: SongJob, result: JobResult) -> dict[str, str]:
+        """Returns the faults by format."""
         folder, faults = self._folder, dict(result.faults)
         place = {"source": folder.source_of(self.song), "stamp": self.song.stamp}
         self._entry = place | result.identity | self._entry | {"findings": result.findings}

@@ -17,13 +17,7 @@ from musicality.cli.options import (
 )
 from musicality.errors import InvalidValueError
 from musicality.formats import FORMATS
-from musicality.formats.registry import (
-    BY_SUFFIX,
-    COLLECTIONS,
-    check_distinct,
-    check_in_place,
-    format_of,
-)
+from musicality.formats.registry import BY_SUFFIX, COLLECTIONS, check_formats, format_of
 
 Options = dict[str, Any]
 
@@ -70,17 +64,13 @@ def convert(
     is_folder, is_printed = os.path.isdir(source), str(output) == "-"
     try:
         formats = formats or (_format_for(output, is_folder, export_options),)
-        check_distinct(formats)
-        if in_place:
-            check_in_place(formats)
+        check_formats(formats, in_place, collection)
     except InvalidValueError as error:
         raise click.UsageError(str(error)) from error
     is_several = len(formats) > 1
     if in_place and (is_several or audio or not os.path.exists(output)):
         raise click.UsageError("--in-place takes one format, no --audio, and the songs as OUTPUT")
     audio = output if in_place else audio
-    if collection and sum(format in COLLECTIONS for format in formats) != 1:
-        raise click.UsageError(f"--collection needs one of the formats {', '.join(COLLECTIONS)}")
     if is_printed and (is_folder or collection or is_several or FORMATS[formats[0]].binary):
         raise click.UsageError("this cannot go to standard output; name a file as OUTPUT")
     if is_several and output.suffix.lower() in BY_SUFFIX and not os.path.isdir(output):

@@ -120,9 +120,9 @@ def practice(
         raise click.UsageError("--beats is for one song, not a folder")
     from musicality.batch.inputs import assign_stems, find_inputs
 
-    search = find_inputs([song])
-    failures = [failure.error for failure in search.failures]
-    songs = [each for each in search.inputs if not each.path.name.endswith(_SUFFIX)]
+    found, unreadable = find_inputs([song])
+    failures = [failure.error for failure in unreadable]
+    songs = [each for each in found if not each.path.name.endswith(_SUFFIX)]
     for each, stem in assign_stems(songs, {}).items():
         try:
             write(each.path, (output or Path("practice")) / f"{stem}{_SUFFIX}")

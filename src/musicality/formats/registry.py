@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from musicality.errors import InvalidValueError, require_extra
 from musicality.files import StrPath
 from musicality.formats import annotations, dj, media, timelines
-from musicality.formats.options import ReadOptions, WriteOptions
+from musicality.formats.options import ReadOptions, WriteOptions, check_choice
 from musicality.rhythm import Rhythm
 
 if TYPE_CHECKING:
@@ -253,17 +253,18 @@ def format_of(path: StrPath) -> str:
     return BY_SUFFIX[suffix]
 
 
-def check_distinct(formats: tuple[str, ...]) -> None:
-    """Refuse formats that would be written to one file."""
+def check_formats(formats: tuple[str, ...], in_place: bool, collection: Path | None = None) -> None:
+    """Refuse formats that cannot be written here, together, or in the way that was asked for."""
     by_suffix: dict[str, str] = {}
     for name in formats:
+        check_choice("format", name, FORMATS)
+        FORMATS[name].check_installed()
         if (other := by_suffix.setdefault(FORMATS[name].suffix, name)) != name:
             raise InvalidValueError(
                 f"{other} and {name} both end in {FORMATS[name].suffix}; give each its own folder"
             )
-
-
-def check_in_place(formats: tuple[str, ...]) -> None:
-    if not any(FORMATS[name].tags_the_song for name in formats):
+    if collection and sum(name in COLLECTIONS for name in formats) != 1:
+        raise InvalidValueError(f"--collection needs one of the formats {', '.join(COLLECTIONS)}")
+    if in_place and not any(FORMATS[name].tags_the_song for name in formats):
         tagging = (name for name, format in FORMATS.items() if format.tags_the_song)
         raise InvalidValueError(f"--in-place needs the format {' or '.join(tagging)}")

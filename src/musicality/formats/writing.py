@@ -15,7 +15,7 @@ from musicality.formats.options import (
     check_choice,
 )
 from musicality.formats.reading import has_content
-from musicality.formats.registry import FORMATS, check_in_place, format_of
+from musicality.formats.registry import FORMATS, check_formats, format_of
 from musicality.formats.times import shifted
 from musicality.rhythm import Rhythm
 
@@ -120,9 +120,8 @@ def write_beats(
         overwrite=overwrite,
     )
     format = format or format_of(path)
-    check_choice("format", format, FORMATS)
+    check_formats((format,), in_place)
     if in_place:
-        check_in_place((format,))
         write_file(rhythm, Path(path), format, options)
     else:  # Only the tracker's beats have a confidence, so any others may be a person's.
         write_song(rhythm, Path(path), format, options, "" if rhythm.confidence is None else None)

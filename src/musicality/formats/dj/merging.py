@@ -97,9 +97,6 @@ class DjCollection(Protocol):
         """How a person has locked the track's grid, if so."""
 
     def new_track(self, rhythm: Rhythm, audio: Path) -> Element: ...
-    def adopt(self, track: Element) -> Element:
-        """A track of another collection, made fit to be added to this one."""
-
     def set_rhythm(
         self, track: Element, rhythm: Rhythm, audio: Path, options: DjOptions
     ) -> None: ...
@@ -126,7 +123,11 @@ def merge(
     for audio, rhythm in songs.items():
         try:
             is_new = audio not in matches
-            track = collection.new_track(rhythm, audio) if is_new else _single_match(matches[audio])
+            if (track := collection.new_track(rhythm, audio) if is_new else matches[audio]) is None:
+                raise UnwritableError(
+                    "cannot tell which track of the collection this is, because several songs "
+                    "have its name; use the audio files where the collection has them"
+                )
             listed, grid = collection.path_of(track), collection.grid_of(track)
             visited.add(listed)
             lock = collection.lock_of(track)
@@ -197,7 +198,7 @@ def _carry_over(
             continue
         if (track := tracks.get(listed)) is None:
             if os.path.exists(listed):
-                missing.append(collection.adopt(ours))
+                missing.append(ours)
             continue
         current = collection.grid_of(track)
         if current == grid or collection.lock_of(track) or not history.knows(listed, current):
@@ -212,40 +213,29 @@ def _carry_over(
     return missing
 
 
-def _single_match(candidates: list[Element]) -> Element:
-    if len(candidates) != 1:
-        raise UnwritableError(
-            "cannot tell which track of the collection this is, because several songs have its "
-            "name; use the audio files where the collection has them"
-        )
-    return candidates[0]
-
-
-def _matches(songs: Mapping[Path, Rhythm], collection: DjCollection) -> dict[Path, list[Element]]:
-    """The tracks that each song may be. An empty list: another song has an equal claim."""
-    paths = {track: collection.path_of(track) for track in collection.tracks}
+def _matches(songs: Mapping[Path, Rhythm], collection: DjCollection) -> dict[Path, Element | None]:
+    """The track of each song that has one, or `None` where two songs or tracks fit equally."""
     by_stem = defaultdict(list)
-    for track, listed in paths.items():
-        by_stem[folded(PurePosixPath(listed).stem)].append(track)
-    matches = {}
-    claims: dict[Element, list[tuple[float, Path]]] = defaultdict(list)
+    for track in collection.tracks:
+        listed = PurePosixPath(collection.path_of(track))
+        by_stem[folded(listed.stem)].append((track, listed, collection.length_of(track)))
+    matches: dict[Path, Element | None] = {}
+    claims: dict[Element, dict[Path, float]] = defaultdict(dict)
     for song, rhythm in songs.items():
-        scores = {
-            track: _likeness(song, rhythm, PurePosixPath(paths[track]), collection.length_of(track))
-            for track in by_stem[folded(song.stem)]
-        }
+        namesakes = by_stem[folded(song.stem)]
+        scores = {track: _likeness(song, rhythm, path, length) for track, path, length in namesakes}
         if best := max(scores.values(), default=0):
-            matches[song] = [track for track, score in scores.items() if score == best]
-            for track in matches[song]:
-                claims[track].append((best, song))
+            likeliest = [track for track, score in scores.items() if score == best]
+            matches[song] = likeliest[0] if len(likeliest) == 1 else None
+            for track in likeliest:
+                claims[track][song] = best
     for track, claimants in claims.items():
-        best = max(score for score, _ in claimants)
-        tied = sum(score == best for score, _ in claimants) > 1
-        for score, song in claimants:
-            if score < best and matches.get(song) == [track]:
+        best = max(claimants.values())
+        for song, score in claimants.items():
+            if score < best and matches.get(song) is track:
                 del matches[song]
-            elif tied:
-                matches[song] = []
+            elif list(claimants.values()).count(best) > 1:
+                matches[song] = None
     return matches
 
 

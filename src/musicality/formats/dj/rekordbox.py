@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
@@ -68,7 +67,7 @@ def read(path: Path, options: ReadOptions) -> Rhythm:
 
 def write(rhythm: Rhythm, options: DjOptions) -> bytes:
     name = options.audio or Path(options.title or "untitled")
-    track = new_track(1, rhythm, name, options.title)
+    track = new_track(rhythm, name, options.title)
     if options.artist:
         track.set("Artist", as_text(options.artist))
     set_rhythm(track, rhythm, name, options)
@@ -79,13 +78,13 @@ def write(rhythm: Rhythm, options: DjOptions) -> bytes:
     return document_bytes(root)
 
 
-def new_track(track_id: int, rhythm: Rhythm, audio: Path, title: str | None) -> Element:
+def new_track(rhythm: Rhythm, audio: Path, title: str | None) -> Element:
     song = describe_song(rhythm, audio, title)
     # Rounded up, and past the last grid line, so that every beat reads back.
     seconds = math.ceil(max(song.seconds, rhythm.beats.max(initial=-1) + 0.13))
     return Element(
         "TRACK",
-        TrackID=str(track_id),
+        TrackID="",
         Name=song.title,
         Artist=song.artist,
         TotalTime=str(seconds),
@@ -169,7 +168,6 @@ class _Collection:
     def __init__(self, original: Path | None) -> None:
         self.root, listing = parse_document(original) if original else new_document()
         self.tracks = listing.findall("TRACK")
-        self._ids = count(_free_id(self.tracks))
         self._locked = {
             entry.get("Key")
             for node in self.root.iter("NODE")
@@ -199,11 +197,7 @@ class _Collection:
         )
 
     def new_track(self, rhythm: Rhythm, audio: Path) -> Element:
-        return new_track(next(self._ids), rhythm, audio, None)
-
-    def adopt(self, track: Element) -> Element:
-        track.set("TrackID", str(next(self._ids)))
-        return track
+        return new_track(rhythm, audio, None)
 
     def set_rhythm(self, track: Element, rhythm: Rhythm, audio: Path, options: DjOptions) -> None:
         set_rhythm(track, rhythm, audio, options)
@@ -254,8 +248,10 @@ def new_document() -> tuple[Element, Element]:
 
 
 def add_tracks(root: Element, tracks: list[Element]) -> None:
-    """Add them to the collection, and to a playlist through which to import them."""
+    """Number them, and add them to the collection and to a playlist by which to import them."""
     listing = child_of(root, "COLLECTION")
+    for track_id, track in enumerate(tracks, _free_id(listing.findall("TRACK"))):
+        track.set("TrackID", str(track_id))
     listing.extend(tracks)
     listing.set("Entries", str(len(listing.findall("TRACK"))))
     folder = child_of(child_of(root, "PLAYLISTS"), "NODE", Type="0")

@@ -237,9 +237,6 @@ class _Collection:
     def new_track(self, rhythm: Rhythm, audio: Path) -> Element:
         return new_track(rhythm, audio, None, self._disk)
 
-    def adopt(self, track: Element) -> Element:
-        return track
-
     def set_rhythm(self, track: Element, rhythm: Rhythm, audio: Path, options: DjOptions) -> None:
         set_rhythm(track, rhythm, audio, options)
         is_older = (number(self.root.get("VERSION", "")) or 0) < FLEXIBLE_GRIDS

@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from musicality.errors import warn
-from musicality.files import SCRATCH_PREFIX, naming
+from musicality.files import SCRATCH_PREFIX, naming_errors
 from musicality.formats.dj.tags.containers import Tags, copy_tagged
 from musicality.formats.dj.tags.splicing import read_at, size_of
 
@@ -54,7 +54,7 @@ def mend(song: Path) -> None:
     if not os.path.isdir(folder := os.path.join(os.path.dirname(real), _FOLDER)):
         return
     whole = Path(folder, os.path.basename(real))
-    with _holding_signals(), naming(song):
+    with _holding_signals(), naming_errors(song):
         if whole.is_file() and song.is_file():
             if filecmp.cmp(whole, song, shallow=False) or _was_being_filled(song, whole):
                 _fill(song, whole)
