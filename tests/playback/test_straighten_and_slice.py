@@ -49,6 +49,23 @@ def test_a_ramp_is_straightened_onto_its_grid_and_a_stem_follows(tmp_path, track
     np.testing.assert_allclose(hits(warped), 2 + np.arange(95) / 4, atol=0.01)
 
 
+def test_straightened_stems_add_up_to_the_straightened_take(tmp_path):
+    drums = 0.4 * play(RAMP, RATE)
+    strums = place(np.zeros_like(drums), RAMP.beats[:-2] + 0.2, 0.1 * tone([196, 247, 294], 0.4, 1))
+    near, far = drums + strums / 2, drums / 2 + strums
+    write_beats(RAMP, tmp_path / "take.beats")
+    take, *stems = (
+        (saved(tmp_path / f"{name}.wav", samples), tmp_path / f"{name} out.wav")
+        for name, samples in {"take": near + far, "near": near, "far": far}.items()
+    )
+    other_rate = saved(tmp_path / "room.wav", silence(3), 48_000), tmp_path / "room out.wav"
+    options = [part for stem in (*stems, other_rate) for part in ("--stem", *stem)]
+    assert run("straighten", *take, "--beats", tmp_path / "take.beats", *options).exit_code == 0
+    total = sum(samples_in(output) for _, output in stems)
+    np.testing.assert_allclose(total, samples_in(take[1]), atol=1e-4)
+    assert Sound.read(other_rate[1]).seconds == pytest.approx(total.shape[1] / RATE, abs=1e-3)
+
+
 @pytest.mark.parametrize("speed", [0.5, 0.8, 1.3])
 def test_hits_are_neither_doubled_nor_moved_and_a_held_note_stays_steady(speed):
     times = 0.3 + 0.31 * np.arange(12)

@@ -19,7 +19,7 @@ _CEILING, _MP3_CEILING = 0.99, 0.75
 
 
 class Sound:
-    """Blocks of one rate, mono or stereo, kept in a temporary file."""
+    """Blocks of one rate and number of channels, kept in a temporary file."""
 
     def __init__(self, blocks: Iterable[Block], bits: Bits = 24) -> None:
         self.bits = bits

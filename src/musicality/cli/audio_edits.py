@@ -70,7 +70,7 @@ def straighten(
     bpm = target_bpm or round(tempo)
     if max(bpm / tempo, tempo / bpm) > _OTHER_LEVEL:
         warn(f"{take}: tracked at {tempo:.0f} BPM; if that is wrong, give --min-bpm or --max-bpm")
-    sounds = [straightened(Sound.read(song), rhythm, bpm) for song in songs]
+    sounds = straightened([Sound.read(song) for song in songs], rhythm, bpm)
     # One gain for all, so that the stems keep their balance.
     gain = min(safe_gain(sound.peak, path) for sound, path in zip(sounds, outputs, strict=True))
     with replacing_set(overwrite=overwrite) as stage:  # Stems are of use only with their take.

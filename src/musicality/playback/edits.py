@@ -17,9 +17,27 @@ _MOST_STRETCH = 4.0
 _SHORTFALL_SECONDS = 0.02  # A last bar that lacks this much of its end is still whole.
 
 
-def straightened(take: Sound, rhythm: Rhythm, bpm: float) -> Sound:
-    blocks = stretch(take, *time_map(rhythm, bpm, take.seconds))
-    return Sound(((block, take.rate) for block in blocks), take.bits)
+def straightened(tracks: list[Sound], rhythm: Rhythm, bpm: float) -> list[Sound]:
+    """The tracks of one take, each on an even grid.
+
+    Those of one rate are stretched as the channels of one sound, so that they stay in phase.
+    """
+    times = time_map(rhythm, bpm, max(track.seconds for track in tracks))
+    results = {}
+    for rate in {track.rate for track in tracks}:
+        group = [track for track in tracks if track.rate == rate]
+        whole = Sound((block, rate) for block in stretch(_stacked(group), *times))
+        first = 0
+        for track in group:
+            own = slice(first, first := first + track.channels)
+            results[track] = Sound(((block[own], rate) for block, _ in whole.blocks()), track.bits)
+    return [results[track] for track in tracks]
+
+
+def _stacked(tracks: list[Sound]) -> Sound:
+    length = max(track.length for track in tracks)
+    rows = zip(*(track.blocks(0, length) for track in tracks), strict=True)
+    return Sound((np.vstack([samples for samples, _ in row]), tracks[0].rate) for row in rows)
 
 
 def time_map(rhythm: Rhythm, bpm: float, seconds: float) -> tuple[Floats, Floats]:
