@@ -149,7 +149,7 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
     },
     "--lead-in": {
         "type": _choice(LEAD_INS),
-        "help": "How MIDI reaches the first of even beats.  [default: short-bar]",
+        "help": "How MIDI reaches the first of even beats.  [default: tempo]",
     },
     "--curves": {
         "is_flag": True,

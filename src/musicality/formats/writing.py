@@ -88,8 +88,8 @@ def write_beats(
         markers: Where markers go: on "beats", "bars", "counts", "eights" or "sections".
         fps: A video timeline's frame rate, such as 25 or "29.97df". By default that of `audio`.
         start_timecode: Where that timeline starts, such as "01:00:00:00".
-        lead_in: How MIDI reaches the first of even beats: by a "short-bar", or a "tempo" of its
-            own.
+        lead_in: How MIDI reaches the first of even beats: by a "tempo" of its own, which is the
+            default, or by a "short-bar".
         in_place: `path` is the song, and Serato's tags go into it.
         replace_grids: Replace a BPM tag or an unlocked Serato grid that we did not write.
         replace_locked: Replace a Serato grid that is locked.

@@ -67,7 +67,7 @@ def test_a_pause_is_filled_with_bars_at_the_tempo_of_the_music():
 
 def test_a_steady_song_with_rounded_times_has_one_tempo():
     beats = np.round(0.2 + np.arange(1000) * 60 / 127.35, 3)
-    played = Played(Rhythm(beats, np.arange(1000) % 4 + 1))
+    played = Played(Rhythm(beats, np.arange(1000) % 4 + 1), lead_in="short-bar")
     assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi] == [
         pytest.approx(127.35, abs=0.001)
     ]
@@ -77,7 +77,7 @@ def test_a_steady_song_with_rounded_times_has_one_tempo():
 @pytest.mark.parametrize("start", [0, 0.002, 0.018, 0.04, 0.11, 0.37, 2.9, 31.07])
 def test_a_lead_in_of_whole_notes_has_a_tempo_near_the_musics(bpm, start):
     rhythm = in_four([60 / bpm] * 200, start=start)
-    played = Played(rhythm, lead_in="tempo")
+    played = Played(rhythm)
     assert not played.has_short_bar
     *lead_in, music = [mido.tempo2bpm(tempo) for _, tempo in played.tempi]
     assert music == pytest.approx(bpm, abs=0.002)
@@ -89,10 +89,10 @@ def test_a_lead_in_of_whole_notes_has_a_tempo_near_the_musics(bpm, start):
 
 @quick
 @given(st.floats(40, 320), st.floats(0, 0.05) | st.floats(0, 90), st.integers(0, 3))
-def test_even_beats_have_one_tempo_wherever_they_start(bpm, start, pickup):
+def test_after_a_short_bar_even_beats_have_one_tempo_wherever_they_start(bpm, start, pickup):
     steps = np.arange(200)
     rhythm = Rhythm(start + steps * 60 / bpm, (steps - pickup) % 4 + 1)
-    played = Played(rhythm)
+    played = Played(rhythm, lead_in="short-bar")
     assert played.tempi == [(0, pytest.approx(6e7 / bpm, abs=1))]
     np.testing.assert_allclose(played.notes, rhythm.beats, rtol=0, atol=0.002)
     np.testing.assert_allclose(played.bar_lines[-50:], rhythm.downbeats, rtol=0, atol=0.002)

@@ -44,7 +44,8 @@ def write(rhythm: Rhythm, options: TimelineOptions) -> bytes:
     spans = beats_spanned(rhythm.beats)
     max_error = options.max_error or TEMPO_MAP_ERROR
     quarters = np.concatenate([[0], np.cumsum(spans)])
-    even = _one_tempo(quarters, rhythm.beats, max_error, may_cut_bar=options.lead_in != "tempo")
+    may_cut_bar = options.lead_in == "short-bar"
+    even = _one_tempo(quarters, rhythm.beats, max_error, may_cut_bar)
     lead_in, tempo = even or (_lead_in(rhythm.beats), None)
     ticks = lead_in + _QUARTER * quarters
     downbeats = ticks[rhythm.positions == 1]
