@@ -282,12 +282,13 @@ def fit_confidence(weights: Weights, songs: list[Song]) -> None:
             scores.append(score_passages(song.truth, passages))
             rivals.append(max((each.probability for each in pulse.allowed[1:]), default=0))
     is_sound, sets = np.min(scores, axis=1) >= SOUND, np.array([song.set for song in kept])
+    is_real = np.array([song.evidence.has_sound for song in kept])
 
     def fit(_: DecoderSettings, seen: np.ndarray) -> dict[str, float]:
         found = fit_logistic(cues, is_sound, weigh_songs(kept) * seen)
         odds = np.array([sum(found[name] * own[name] for name in own) for own in cues])
         for caution in np.arange(0, MOST_CAUTION, 0.05):
-            confident = seen & (expit(odds - caution) >= CONFIDENT)
+            confident = seen & is_real & (expit(odds - caution) >= CONFIDENT)
             # Each set is allowed one result that is not sound, since a small set proves little.
             wrong = Counter(sets[confident & ~is_sound])
             if all(
@@ -295,7 +296,7 @@ def fit_confidence(weights: Weights, songs: list[Song]) -> None:
                 for s, n in wrong.items()
             ):
                 break
-        doubtful = np.quantile(np.array(rivals)[seen & is_sound], 1 - DOUBTED_SHARE)
+        doubtful = np.quantile(np.array(rivals)[seen & is_sound & is_real], 1 - DOUBTED_SHARE)
         return found | {
             "confidence_bonus": max(0, found["confidence_bonus"] - caution),
             "doubt_threshold": doubtful,
