@@ -13,6 +13,8 @@ half and double its value in decoder_start.toml, and moves only if that gains tw
 import argparse
 import json
 import multiprocessing
+import shutil
+import tempfile
 import tomllib
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -29,7 +31,6 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 
 from musicality import Hints, Rhythm
 from musicality.evaluation.section_scores import score_sections
-from musicality.files import replacing
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.model_file import DEFAULT_MODEL, Model
 from musicality.postprocess import level, pieces
@@ -46,6 +47,7 @@ from musicality.rhythm.tempo import BPM_LIMITS
 
 START = tomllib.loads(Path(__file__).with_name("decoder_start.toml").read_text())
 FACTORS = (0.5, 2)
+LEVEL_RIDGE = 1.0  # A weaker one scores the same, but lets one cue overrule all the others.
 SMALLEST_GAIN = 0.001
 WHOLE_SONG_WEIGHT = 3  # A whole song counts as this many clips.
 TRUE_CUT_WEIGHT, SONG_WEIGHT = 6, 10  # Each is against a false place in a medley.
@@ -213,7 +215,7 @@ def fit_level(weights: Weights, start: DecoderSettings, songs: list[Song]) -> No
             slopes = chances * (scores - expected[:, None])
             return -counts @ expected, -np.einsum("s,sr,src->c", counts, slopes, cues)
 
-        found = np.array([*fit_positive(loss, names, 0.03).values()])
+        found = np.array([*fit_positive(loss, names, LEVEL_RIDGE).values()])
         clear = counts * (scores.max(axis=1) > SOUND)
         best = range(len(songs)), scores.argmax(axis=1)
         scale = minimize_scalar(
@@ -278,7 +280,7 @@ def fit_confidence(weights: Weights, songs: list[Song]) -> None:
         pulse = hear_piece(song.evidence, Hints(), Limits(), settings)
         if passages := number_piece(pulse, Limits(), settings)[0]:
             kept.append(song)
-            cues.append(describe_result(song.evidence, passages, pulse.allowed, Hints()))
+            cues.append(describe_result(song.evidence, passages, Hints()))
             scores.append(score_passages(song.truth, passages))
             rivals.append(max((each.probability for each in pulse.allowed[1:]), default=0))
     is_sound, sets = np.min(scores, axis=1) >= SOUND, np.array([song.set for song in kept])
@@ -339,8 +341,9 @@ def main() -> None:
         folds = [own[name] for own in weights[:-1]]
         if {value, *folds} != {values.get(name)}:
             print(f"| {name} | {value:g} | {min(folds):g} to {max(folds):g} |")
-    with replacing(options.output or DEFAULT_MODEL, overwrite=True) as copy:
-        model.save_copy(copy, weights[-1])
+    with tempfile.TemporaryDirectory() as scratch:
+        model.save_copy(copy := Path(scratch, "fitted.onnx"), weights[-1])
+        shutil.copyfile(copy, options.output or DEFAULT_MODEL)
     if not options.output:
         SHIPPED_WEIGHTS.write_text(json.dumps(weights[-1], indent=0) + "\n")
 

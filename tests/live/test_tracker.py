@@ -206,14 +206,15 @@ def test_memory_does_not_grow():
     tracemalloc.start()
     try:
         held = []
-        for _ in range(2):  # The first 36 s fill the tracker's history.
+        for _ in range(3):  # The first 36 s fill the tracker's history.
             for _ in range(18):
                 tracker.feed(bar)
             gc.collect()
             held.append(tracemalloc.get_traced_memory()[0])
     finally:
         tracemalloc.stop()
-    assert held[1] - held[0] < 100_000  # The frames of 36 s would take 691,200.
+    # One of the interpreter's own tables may double once, but a leak shows in every round.
+    assert min(np.diff(held)) < 100_000  # The frames of 36 s would take 691,200.
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from synth import curve, rhythm_of
 
 from musicality import Activations
 from musicality.model_file import Model
+from musicality.network.heads import TEMPO_BPMS
 from musicality.postprocess import priors
 from musicality.postprocess.bars import Bars, find_bars
 from musicality.postprocess.beats import find_beats, fit_tempo_curve
@@ -126,7 +127,7 @@ def test_the_count_starts_again_after_a_short_bar():
 
 
 def test_the_priors_say_what_musicians_know():
-    assert priors.tempo_share(110) > 3 * max(priors.tempo_share(np.array([45, 240])))
+    assert 80 < TEMPO_BPMS[priors.tempo_shares().argmax()] < 130
     assert priors.short_bar_prior(np.arange(1, 4), sequenced=False).argmax() == 1
     assert priors.meter_prior(np.arange(2, 17), sequenced=True).argmax() == 2
 

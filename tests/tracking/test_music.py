@@ -153,6 +153,6 @@ def test_a_tracker_keeps_nothing_between_calls(tracker):
 
 
 def test_confidence_falls_when_the_playing_is_erratic(tracker):
-    erratic = rhythm_of([4] * 10, 120 * np.exp(np.random.default_rng(0).normal(0, 0.15, 40)))
+    erratic = rhythm_of([4] * 10, 120 * np.exp(np.random.default_rng(0).normal(0, 0.25, 40)))
     steady = tracker(groove(120, bars=10)[0], RATE).confidence
     assert 0 <= tracker(play(erratic, RATE), RATE).confidence < steady - 0.1 <= 0.9

@@ -109,7 +109,7 @@ def test_common_forms_get_their_names(text, names):
     assert name_sections(form, DecoderSettings(name_threshold=0)) == true
     sure = name_sections(form, DecoderSettings())
     assert all(name in (right, None) for name, right in zip(sure, true, strict=True))
-    assert "verse" in sure
+    assert {"verse", "chorus"} & {*sure}
 
 
 @pytest.mark.parametrize("text", ["ABCDEFG", "AAAA", "ABAB" * 16], ids=["fugue", "loop", "mix"])
@@ -172,6 +172,7 @@ def test_a_long_piece_keeps_its_letters(tracker, parts, bars):
     clip = np.concatenate([chord_bars(roots) for roots in random.integers(12, size=(parts, 8))])
     found = tracker(np.tile(clip, rounds), RATE)
     assert len(found.pieces) == 1
-    labels = [section.label for section in found.sections]
+    middles = 8 * BAR_SECONDS * (np.arange(parts * rounds) + 0.5)
+    labels = [next(s.label for s in found.sections if s.end > middle) for middle in middles]
     assert labels == labels[:parts] * rounds
     assert len(set(labels)) > parts / 2

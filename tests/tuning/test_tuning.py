@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from click.testing import CliRunner
-from synth import RATE, curve, rhythm_of, write_grooves
+from synth import RATE, curve, drums, rhythm_of, write_grooves
 
 from musicality import Activations
 from musicality.cli import main
@@ -38,8 +38,8 @@ def songs(tmp_path_factory):
 
 def test_tuning_mends_a_bad_setting_in_a_copy(songs, tmp_path):
     # A threshold that the model's own output passes only here and there.
-    presence = 1 - Model().infer([groove(110, 6)[0]]).tempo[:, -1].astype(float)
-    threshold = float(np.quantile(presence, 0.9))
+    tempi = [Model().infer([groove(bpm, 6)[0]]).tempo for bpm in (100, 120)]
+    threshold = float(np.quantile(1 - np.concatenate(tempi)[:, -1].astype(float), 0.95))
     bad = DecoderSettings().replace(presence_threshold=threshold)
     Model().save_copy(tmp_path / "bad.onnx", bad.to_dict())
     result = run("tune", songs, "--model", tmp_path / "bad.onnx", "-o", tmp_path / "good.onnx")
@@ -98,6 +98,9 @@ def doubtful_curves():
     return model, [
         *out_by_half,
         *restarts,
+        model.infer(
+            [drums([{"kick": [0, 8, 10], "snare": [4, 12], "hat": range(0, 16, 2)}] * 4, 92)]
+        ),
         model.infer([four[round(4.25 * RATE) + RATE // 2 :]]),
         model.infer([np.concatenate([four[: round(18.25 * RATE)], four[RATE // 4 :]])]),
         model.infer([np.concatenate(cuts)]),

@@ -3,14 +3,12 @@
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.postprocess.constants import FLOOR, SLIP, TINY, WINDOW_BEATS
+from musicality.postprocess.constants import FLOOR, SLIP, USUAL_BPM, WINDOW_BEATS
 from musicality.postprocess.evidence import Evidence
-from musicality.postprocess.level import Candidate
 from musicality.postprocess.passage import Passage
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Hints
-
-_USUAL_BPM = 120
+from musicality.rhythm.tempo import fit_tempo
 
 
 def estimate_confidence(cues: dict[str, float], settings: DecoderSettings) -> float:
@@ -18,12 +16,9 @@ def estimate_confidence(cues: dict[str, float], settings: DecoderSettings) -> fl
     return float(0.5 + 0.5 * np.tanh(settings.weigh(cues) / 2))
 
 
-def describe_result(
-    evidence: Evidence, passages: list[Passage], candidates: list[Candidate], hints: Hints
-) -> dict[str, float]:
+def describe_result(evidence: Evidence, passages: list[Passage], hints: Hints) -> dict[str, float]:
     """Work out the cues of confidence. Each is 0 at its best, and negative otherwise.
 
-    confidence_level        the log probability of the chosen level and phase
     confidence_tempo        how near the tempo is to a usual one, since a wrong level is not
     confidence_activation   how clear the beats are
     confidence_bar_lead     how far the bars lead their best rival
@@ -40,22 +35,14 @@ def describe_result(
     lengths = [len(passage.beats.times) for passage in passages]
     changes = np.abs(np.diff(np.log(np.diff(times))))
     minutes = max(np.ptp(times) / 60, 0.5)
-    right = 1 - sum(rival.probability for rival in list_rivals(candidates, hints))
     return {
         "confidence_bonus": 1.0,
-        "confidence_level": float(np.log(max(right, FLOOR))),
-        "confidence_tempo": -abs(float(np.log2((candidates[0].bpm + TINY) / _USUAL_BPM))),
+        "confidence_tempo": -abs(float(np.log2((fit_tempo(times) or USUAL_BPM) / USUAL_BPM))),
         "confidence_activation": float(np.log(clear.mean() + FLOOR)),
         "confidence_bar_lead": float(np.average(leads, weights=lengths)) - 1,
         "confidence_unevenness": -float(np.minimum(changes / SLIP, 1).sum() / (len(changes) + 1)),
         "confidence_odd_bars": -float(np.log1p(sum(len(p.odd_bars) for p in passages) / minutes)),
     }
-
-
-def list_rivals(candidates: list[Candidate], hints: Hints) -> list[Candidate]:
-    """List the readings after the first that the hints leave open."""
-    speed = candidates[0].reading.speed
-    return [c for c in candidates[1:] if c.reading.speed != speed or not is_phase_given(hints)]
 
 
 def is_phase_given(hints: Hints) -> bool:

@@ -8,6 +8,7 @@ FEWEST_BEATS = 2 * BAR_BEATS
 WINDOW_BEATS = 2 * FEWEST_BEATS
 """What lasts less than four bars may be only a fill or a syncopation."""
 
+USUAL_BPM = 120
 TAP_SECONDS = 0.07
 """A beat this near the truth counts as right."""
 SAME_TEMPO = 0.08

@@ -12,7 +12,14 @@ from musicality.arrays import Floats
 from musicality.errors import InvalidValueError, warn
 from musicality.postprocess import grids, priors
 from musicality.postprocess.beats import find_beats
-from musicality.postprocess.constants import BAR_BEATS, MOST, SAME_TEMPO, TINY, WINDOW_BEATS
+from musicality.postprocess.constants import (
+    BAR_BEATS,
+    MOST,
+    SAME_TEMPO,
+    TINY,
+    USUAL_BPM,
+    WINDOW_BEATS,
+)
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.hints import move_beats, move_grid
 from musicality.postprocess.level import AS_DETECTED, Beats, Candidate, rank_candidates
@@ -106,8 +113,8 @@ def _fit_loop(evidence: Evidence, heard: list[Candidate], hints: Hints, limits: 
     """Give the even beats that fill a loop with whole bars, at about the hinted or heard tempo."""
     low, high = limits.bpm_range(hints)
     allowed = [each for each in heard if low <= each.bpm <= high]
-    # Loops keep to the usual tempi more closely than bands do, so the prior counts twice.
-    chances = [each.probability * priors.tempo_share(each.bpm) ** 2 for each in allowed]
+    # Producers name a loop at the usual tempi, so each octave from those costs a factor of 16.
+    chances = [c.probability / 16 ** abs(np.log2(c.bpm / USUAL_BPM)) for c in allowed]
     best = allowed[int(np.argmax(chances))] if allowed else None
     bpm = hints.exact_bpm or (best.bpm if best else hints.bpm or np.sqrt(low * high))
     meters = np.array([hints.meter] if hints.meter else limits.meters)

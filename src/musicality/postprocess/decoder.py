@@ -103,8 +103,7 @@ def number_piece(
     runs = join_parts(evidence, presence, pulse.allowed[0].parts)
     if not (passages := number_passages(evidence, runs, hints, limits.meters, settings)):
         return [], 0.0
-    cues = describe_result(evidence, passages, pulse.allowed, hints)
-    confidence = estimate_confidence(cues, settings)
+    confidence = estimate_confidence(describe_result(evidence, passages, hints), settings)
     # A constraint that keeps the pulse, at any level, can only add to what the music shows.
     octaves = np.log2((pulse.allowed[0].bpm + TINY) / (pulse.heard[0].bpm + TINY))
     if (hints, limits) != (Hints(), Limits()) and abs(octaves - round(octaves)) < SAME_TEMPO:

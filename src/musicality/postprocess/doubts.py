@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from musicality.arrays import Floats, Ints, running_mean, runs_of
-from musicality.postprocess.confidence import find_off_beats, is_phase_given, list_rivals
+from musicality.postprocess.confidence import find_off_beats, is_phase_given
 from musicality.postprocess.constants import (
     BAR_BEATS,
     FAINT,
@@ -81,14 +81,15 @@ def _doubt_reading(
     settings: DecoderSettings,
 ) -> Iterator[tuple[float, Doubt]]:
     """Doubt the whole piece, with the chance of a rival level or phase, if one is likely."""
-    rivals = list_rivals(candidates, hints)
+    speed = candidates[0].reading.speed
+    rivals = [c for c in candidates[1:] if c.reading.speed != speed or not is_phase_given(hints)]
     chances = [
         sum(o.probability for o in rivals if o.reading.speed == r.reading.speed) for r in rivals
     ]
     if max(chances, default=0) <= settings.doubt_threshold or len(times) < 2:
         return
     rival, start, end = rivals[int(np.argmax(chances))], float(times[0]), float(times[-1])
-    if rival.reading.speed != candidates[0].reading.speed:
+    if rival.reading.speed != speed:
         yield max(chances), Doubt(start, end, "level", Hints(bpm=round(rival.bpm, 2)))
     else:
         inside = (rival.times > start) & (rival.times < end)

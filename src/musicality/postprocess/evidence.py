@@ -80,7 +80,10 @@ class Evidence:
         before = edges[np.searchsorted(edges, steps + POOLING) - 1]
         after = edges[np.searchsorted(edges, steps)]
         present = (after - before <= LONGEST_BEAT * self.fps).astype(np.float32)[:, None]
-        return np.hstack([present * priors.tempo_share(TEMPO_BPMS), 1 - present], dtype=np.float32)
+        # A prior counts for half of a network's word, and for nothing against sure peaks.
+        shares = priors.tempo_shares() ** ((1 - self.beat_sureness(steps / self.fps)[:, None]) / 2)
+        shares /= shares.sum(axis=1, keepdims=True)
+        return np.hstack([present * shares, 1 - present], dtype=np.float32)
 
     @cached_property
     def spectrum(self) -> Floats:

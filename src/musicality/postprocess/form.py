@@ -174,7 +174,7 @@ def _search_sections(
     edges = np.append(np.flatnonzero(is_candidate), count)
     bars = edges - edges[:, None]
     is_at_end = (edges[:, None] == 0) | (edges == count)
-    own = _score_lengths(np.abs(times[edges] - times[edges, None]), bars, is_at_end, settings)
+    own = _score_lengths(np.abs(times[edges] - times[edges, None]), is_at_end)
     own[1:-1] += odds[edges[1:-1], None] - settings.boundary_cost
     # [edge, bars back, hypothesis]: a hypothesis that ended so far back, with a section up to here.
     totals = np.full((len(edges), longest + 1, _BEAM), -np.inf)
@@ -226,10 +226,7 @@ def _find_best_repeats(
     return gains.max(axis=2), known[np.arange(_BEAM), gains.argmax(axis=2), 0]
 
 
-def _score_lengths(
-    seconds: Floats, bars: Ints, is_at_end: Bools, settings: DecoderSettings
-) -> Floats:
-    """Score sections of these lengths. An intro or an ending may be short or odd."""
+def _score_lengths(seconds: Floats, is_at_end: Bools) -> Floats:
+    """Score sections of these lengths. An intro or an ending may be short."""
     prior, is_short = priors.section_length_prior(seconds + TINY)
-    odd = settings.odd_length_cost * ((bars % PHRASE_BARS > 0) * 1.0 + (bars % 2 > 0))
-    return np.where(is_at_end, prior * np.where(is_short, _SHORT_END_SHARE, 1), prior - odd)
+    return prior * np.where(is_at_end & is_short, _SHORT_END_SHARE, 1)

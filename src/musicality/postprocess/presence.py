@@ -75,7 +75,10 @@ def find_played(evidence: Evidence, beats: Floats) -> slice:
         for step in (-1 - _WINDOW_FRAMES, 1)
     )
     struck = (after - before > _ONSET) & (after > after.max() - SILENT_BELOW / 2)
-    strengths = np.where(struck.any(axis=1) & (strengths > FLOOR), strengths.max(), strengths)
+    # A note on the first sample has nothing before it to rise from.
+    opens_file = (frames[first:stop] <= _WINDOW_FRAMES) & (strengths > FAINT)
+    has_note = opens_file | (struck.any(axis=1) & (strengths > FLOOR))
+    strengths = np.where(has_note, strengths.max(), strengths)
     return slice(first + _count_faint(strengths), stop - _count_faint(strengths[::-1]))
 
 

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
-from musicality.network.heads import TEMPO_BPMS
 
 PATH = Path(__file__).with_suffix(".json")
 
@@ -21,10 +20,10 @@ def fitted() -> dict[str, Any]:
     return json.loads(PATH.read_text())
 
 
-def tempo_share(bpms: Floats | float) -> Floats:
-    """How often people tap within the class of the tempo output that is around each tempo."""
+def tempo_shares() -> Floats:
+    """How often people tap at each class of the tempo output."""
     density = np.exp(fitted()["tempi"])
-    return np.interp(bpms, TEMPO_BPMS, density / density.sum())
+    return density / density.sum()
 
 
 def change_prior(changes: Floats, share: float = 1, rubato: float = 0) -> Floats:

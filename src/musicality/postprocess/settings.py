@@ -134,8 +134,6 @@ class DecoderSettings:
     """For each second of a repeat, and each unit of similarity over `same_music`."""
     other_length_cost: float
     """For a repeat of another length, by the log of the ratio."""
-    odd_length_cost: float
-    """For a section whose bars are no multiple of 4, and again if they are no multiple of 2."""
     boundary_cost: float
     """For each section. Higher gives fewer and longer ones."""
     new_letter_cost: float
@@ -152,7 +150,6 @@ class DecoderSettings:
 
     # `confidence.describe_result` explains the cues of a sound result.
     confidence_bonus: float
-    confidence_level: float
     confidence_tempo: float
     confidence_activation: float
     confidence_bar_lead: float
