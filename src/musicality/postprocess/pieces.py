@@ -86,6 +86,8 @@ def match_beats(excerpts: list[Excerpt], choices: list[list[Candidate]]) -> list
     bonuses = np.zeros((len(choices), len(READINGS), len(READINGS)))
     for number, own in enumerate(choices):
         scores[number, : len(own)] = [np.log(each.probability + FLOOR) for each in own]
+    lengths = np.array([excerpt.evidence.seconds + TINY for excerpt in excerpts])
+    scores *= (lengths / lengths.mean())[:, None]  # A longer piece has more say.
     for number, (old, new) in enumerate(pairwise(excerpts), 1):
         shared = new.offset, old.offset + old.evidence.seconds
         before, after = (
