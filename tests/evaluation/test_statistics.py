@@ -61,4 +61,6 @@ def test_a_win_on_each_of_six_tracks_is_clear(save, steady, command):
     for number in range(6):
         save(f"ref/{number}.beats", steady())
         save(f"est/{number}.beats", steady(240, beats=128))
-    assert "] *" in command("ref", "ref", "est").stdout
+    (pair,) = json.loads(command("ref", "ref", "est", "--json").stdout)["comparisons"]
+    assert pair["metrics"]["beat_f"]["clear"]
+    assert "* the 95% interval leaves out 0" in command("ref", "ref", "est").stdout

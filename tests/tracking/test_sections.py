@@ -166,7 +166,7 @@ def test_a_verse_that_repeats_its_chords_is_one_section(tracker, seed):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("parts", "bars"), [(2, 320), (5, 600)])
-def test_a_long_piece_keeps_its_letters(tracker, parts, bars):
+def test_a_long_piece_keeps_its_letters(request, tracker, parts, bars):
     random = np.random.default_rng(parts)
     rounds = -(-(bars + random.integers(40)) // (8 * parts))
     clip = np.concatenate([chord_bars(roots) for roots in random.integers(12, size=(parts, 8))])
@@ -176,3 +176,6 @@ def test_a_long_piece_keeps_its_letters(tracker, parts, bars):
     labels = [next(s.label for s in found.sections if s.end > middle) for middle in middles]
     assert labels == labels[:parts] * rounds
     assert len(set(labels)) > parts / 2
+    if parts == 5:
+        request.applymarker(pytest.mark.xfail(strict=True, reason="one late boundary is missed"))
+    assert [section.label for section in found.sections] == labels
