@@ -30,7 +30,7 @@ from musicality.audio.samples import (
     why_unusable,
 )
 from musicality.audio.source import AudioFile, Source, open_source
-from musicality.audio.timestamps import TimedFrames, is_padded, pictures_of
+from musicality.audio.timestamps import TimedFrames, is_padded, pictures_of, seconds_of
 from musicality.errors import MusicalityError, NotAudioError, warn
 
 # For other formats, FFmpeg's length may be a guess from the size and the first frames.
@@ -69,7 +69,7 @@ def decode_file(
             try:
                 with _opened(part) as (container, stream):
                     stated = _stated_seconds(part, container, stream)
-                    if _seconds_of(stream) > _MAX_SECONDS and _length(part) > _MAX_SECONDS:
+                    if seconds_of(stream) > _MAX_SECONDS and _length(part) > _MAX_SECONDS:
                         raise MusicalityError(f"{name}: {TOO_LONG}")
                     playback = TimedFrames(part, container, stream)
                     for samples, rate in _blocks(playback):
@@ -193,17 +193,13 @@ def _format_of(container: InputContainer) -> str:
     return container.format.name.partition(",")[0]
 
 
-def _seconds_of(stream: av.AudioStream) -> float:
-    return 0 if is_padded(stream) else float((stream.duration or 0) * (stream.time_base or 0))
-
-
 def _stated_seconds(part: Source, container: InputContainer, stream: av.AudioStream) -> float:
     """How long the header says that the sound is, or 0."""
     if _format_of(container) == "mp3":
         # FFmpeg guesses after all if the file is longer than its header says.
         frames, codec = mp3.stated_frames(part) or 0, stream.codec_context
-        return min(_seconds_of(stream), frames * codec.frame_size / (codec.sample_rate or 1))
-    return _seconds_of(stream) if _format_of(container) in _STATING_LENGTH else 0
+        return min(seconds_of(stream), frames * codec.frame_size / (codec.sample_rate or 1))
+    return seconds_of(stream) if _format_of(container) in _STATING_LENGTH else 0
 
 
 def _blocks(frames: Iterable[tuple[float, av.AudioFrame]]) -> Iterator[Block]:
@@ -264,20 +260,20 @@ def _ogg_links(source: Source) -> list[Source]:
 
 def _chunked_files(source: Source, magic: bytes) -> list[Source]:
     """FFmpeg stops where the header of a WAV or an AIFF says that its sound ends."""
-    starts, at, has_sound = [0], _FORM_HEADER_BYTES, False
+    starts, at, past_sound = [0], _FORM_HEADER_BYTES, False
     while len(header := source.read(at, _FORM_HEADER_BYTES)) >= 8:
         size = int.from_bytes(header[4:8], _CHUNK_ORDERS[magic])
-        if has_sound and header[:4] == magic:
+        if past_sound and header[:4] == magic:
             starts.append(at)
-            at, has_sound = at + _FORM_HEADER_BYTES, False
-        elif _CHUNK_NAME.match(header) and (at + 8 + size <= source.size or not has_sound):
-            has_sound |= header[:4] in (b"data", b"SSND")
+            at, past_sound = at + _FORM_HEADER_BYTES, False
+        elif _CHUNK_NAME.match(header) and (at + 8 + size <= source.size or not past_sound):
+            past_sound |= header[:4] in (b"data", b"SSND")
             at += 8 + size
             at += size % 2 and source.read(at, 4) != magic  # A last chunk may lack its padding.
         else:
             break
     parts = [source.only(range(*each)) for each in pairwise([*starts, source.size])]
-    has_more = has_sound and source.size - at > STRAY_BYTES and not header.startswith(mp3.TAGS)
+    has_more = past_sound and source.size - at > STRAY_BYTES and not header.startswith(mp3.TAGS)
     if has_more and magic == b"RIFF":
         parts[-1] = replace(parts[-1], options={"ignore_length": "1"})
     elif has_more:

@@ -55,10 +55,8 @@ class TimedFrames:
             yield from self._by_bytes() if is_bare else self._by_timestamps()
         except av.FFmpegError as error:
             # FFmpeg 9 stops with an error at the empty packet with which some Ogg encoders end.
-            stated = float((self._stream.duration or 0) * (self._stream.time_base or 0))
-            if self._container.format.name != "ogg" or self.seconds <= max(
-                0, stated - _JITTER_SECONDS
-            ):
+            is_at_end = self.seconds > max(0, seconds_of(self._stream) - _JITTER_SECONDS)
+            if not (is_at_end and self._container.format.name == "ogg"):
                 self.fault = self.fault or str(error.strerror)
 
     def _by_timestamps(self) -> Iterator[tuple[float, av.AudioFrame]]:
@@ -147,6 +145,11 @@ class TimedFrames:
     @cached_property
     def _frame_count(self) -> mp3.FrameCount:
         return mp3.count_frames(self._source)
+
+
+def seconds_of(stream: av.AudioStream) -> float:
+    """Its length as FFmpeg gives it, or 0 where that is unknown or wrong."""
+    return 0 if is_padded(stream) else float((stream.duration or 0) * (stream.time_base or 0))
 
 
 def is_padded(stream: av.AudioStream) -> bool:

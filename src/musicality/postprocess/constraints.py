@@ -163,12 +163,13 @@ def _fit_one_grid(
 ) -> Grid:
     """Fit the best single grid to a reading, and warn if it misses much of the music."""
     beats = Beats.join(candidate.parts).times
-    weights = evidence.beat(beats) ** 2 + TINY
+    strengths = evidence.beat(beats)
+    weights = strengths**2 + TINY
 
     def fits(grid: Grid) -> bool:
         return bool(weights @ grids.match_grid(grid, beats)[1] > _STEADY_SHARE * weights.sum())
 
-    line = grids.fit_steady_grid(beats, evidence.beat(beats), settings)
+    line = grids.fit_steady_grid(beats, strengths, settings)
     if line and _is_within(line.bpm, bpms) and fits(line):
         return line
     bpm = np.clip(candidate.bpm, *bpms)

@@ -136,11 +136,12 @@ def _rhythm(annotation: dict[str, Any], meaning: str | None) -> Rhythm:
     if meaning != "positions" or not isinstance(counts, list) or len(counts) != len(times):
         return rhythm
     confidence = confidence if isinstance(confidence, float) and 0 <= confidence <= 1 else None
+    stretches = read_stretches(ours)
     return rhythm.replace(
         counts=whole_labels(json_labels(counts), place),
         confidence=confidence,
-        doubts=read_stretches(ours)["doubts"],
-        pieces=read_stretches(ours)["pieces"],
+        doubts=stretches["doubts"],
+        pieces=stretches["pieces"],
     )
 
 
