@@ -3,7 +3,6 @@
 from musicality.audio.decoding import decode_file, has_sound, length_of, read_mono, stated_length
 from musicality.audio.encoding import write_audio
 from musicality.audio.samples import (
-    MAX_HOURS,
     SAMPLE_RATE,
     Block,
     as_floats,
@@ -12,6 +11,7 @@ from musicality.audio.samples import (
     uniform,
 )
 from musicality.audio.source import AudioFile, is_audio_file, open_container
+from musicality.samples import MAX_HOURS
 
 __all__ = [
     "AUDIO_SUFFIXES",

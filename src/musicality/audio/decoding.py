@@ -18,20 +18,11 @@ from av.container import InputContainer
 from musicality.arrays import Floats
 from musicality.audio import mp3
 from musicality.audio.mp3 import ID3_HEADER_BYTES, id3_length
-from musicality.audio.samples import (
-    BLOCK_SAMPLES,
-    MAX_HOURS,
-    SAMPLE_RATE,
-    TOO_LONG,
-    Bits,
-    Block,
-    samples_of,
-    to_mono,
-    why_unusable,
-)
+from musicality.audio.samples import SAMPLE_RATE, Bits, Block, samples_of, to_mono
 from musicality.audio.source import AudioFile, Source, open_source
 from musicality.audio.timestamps import TimedFrames, is_padded, pictures_of, seconds_of
 from musicality.errors import MusicalityError, NotAudioError, warn
+from musicality.samples import BLOCK_SAMPLES, MAX_HOURS, TOO_LONG, why_unusable
 
 # For other formats, FFmpeg's length may be a guess from the size and the first frames.
 _STATING_LENGTH = frozenset(

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache
 from itertools import groupby
-from typing import Any, Literal, cast
+from typing import Any, Literal
 
 import av
 import numpy as np
@@ -12,11 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError
 from musicality.network.features import SAMPLE_RATE as SAMPLE_RATE
-
-MAX_HOURS = 12
-TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
-BLOCK_SAMPLES = 1 << 18
-_RATES = range(1_000, 768_001)
+from musicality.samples import BLOCK_SAMPLES, downmix, why_unusable
 
 Block = tuple[Floats, int]
 """Float32 samples of shape (channels, samples), and their sample rate."""
@@ -52,7 +48,7 @@ def split_samples(
 def to_mono(blocks: Iterable[Block], sample_rate: int = SAMPLE_RATE) -> Iterator[Floats]:
     """One channel at `sample_rate`, in blocks."""
     for rate, run in groupby(blocks, key=lambda block: block[1]):
-        mixed = (_downmix(samples) for samples, _ in run)
+        mixed = (downmix(samples) for samples, _ in run)
         if rate == sample_rate:
             yield from mixed
             continue
@@ -84,16 +80,6 @@ def as_floats(samples: NDArray[Any]) -> Floats:
     return floats / full_scale - (samples.dtype.kind == "u")
 
 
-def why_unusable(samples: Floats, rate: float, seconds: float) -> str | None:
-    if not _RATES[0] <= rate <= _RATES[-1]:
-        return f"the sample rate must be from {_RATES[0]} to {_RATES[-1]} Hz, not {rate}"
-    if seconds > MAX_HOURS * 3600:
-        return TOO_LONG
-    if not np.isfinite(samples).all():
-        return "the audio has NaN or infinite samples"
-    return None
-
-
 def samples_of(frame: av.AudioFrame) -> Floats:
     samples = frame.to_ndarray()
     if not frame.format.is_planar:
@@ -106,22 +92,6 @@ def frame_of(samples: Floats, rate: int) -> av.AudioFrame:
     frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(samples, np.float32), "fltp", layout)
     frame.sample_rate = rate
     return frame
-
-
-def _downmix(samples: Floats) -> Floats:
-    """The mean of the channels, after inverting any that would cancel the loudest."""
-    if len(samples) == 1:
-        return cast(Floats, samples[0])
-    probe = samples[:, ::17].astype(np.float64)
-    probe -= probe.mean(axis=1, keepdims=True)  # A DC offset that they share would hide the music.
-    products = np.einsum("it,jt->ij", probe, probe)
-    loudest = products.diagonal().argmax()
-    cancels = products[loudest] < -0.5 * products[loudest, loudest]
-    mono = samples[0] * np.float32(-1) if cancels[0] else samples[0].astype(np.float32)
-    for channel, is_turned in zip(samples[1:], cancels[1:], strict=True):
-        (np.subtract if is_turned else np.add)(mono, channel, out=mono)
-    mono *= np.float32(1 / len(samples))
-    return mono
 
 
 class Resampler:

@@ -9,8 +9,9 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio.decoding import decode_file, depth_of
-from musicality.audio.samples import BLOCK_SAMPLES, Bits, Block, uniform
+from musicality.audio.samples import Bits, Block, uniform
 from musicality.errors import MusicalityError
+from musicality.samples import BLOCK_SAMPLES
 
 _HELD_BYTES = 8 << 20
 _SAMPLE_BYTES = 4

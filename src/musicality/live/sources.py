@@ -12,10 +12,10 @@ import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio import as_floats, decode_file, to_mono
-from musicality.audio.samples import why_unusable
 from musicality.errors import MusicalityError
 from musicality.files import StrPath
 from musicality.live.tracker import MAX_CHANNELS
+from musicality.samples import why_unusable
 
 BLOCK_SECONDS = 0.02
 _SAMPLE_TYPES = {"u8": "u1", "s16le": "<i2", "s32le": "<i4", "f32le": "<f4", "f64le": "<f8"}

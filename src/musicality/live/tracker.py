@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 
 from musicality.arrays import Floats
 from musicality.audio import as_floats
-from musicality.audio.samples import why_unusable
 from musicality.errors import InvalidValueError
 from musicality.files import StrPath
 from musicality.live.follower import Follower, LiveBeat
 from musicality.live.history import STEP_SECONDS
 from musicality.model_file import Model
 from musicality.postprocess.constraints import Limits
+from musicality.samples import why_unusable
 
 LEAD_SECONDS = 0.1
 MAX_LEAD_SECONDS = 2.0
