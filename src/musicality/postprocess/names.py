@@ -23,6 +23,7 @@ _FRAGMENT_SHARE = (
     0.7  # A section that is this much shorter than its letter's others is a part of one.
 )
 _OTHER_NAME_COST = 50.0
+_TIE_SECONDS = 0.01
 
 
 def name_sections(
@@ -31,12 +32,13 @@ def name_sections(
     """Name sections by their letters, times and loudness. A name that is unlikely is `None`."""
     keys = [section.label for section in sections]
     labels, lengths = zip(*((key, len(list(run))) for key, run in groupby(keys)), strict=True)
-    seconds = {key: sum(s.end - s.start for s in sections if s.label == key) for key in keys}
+    # On a grid, parts often fill exactly equal times, and rounding errors must not break the tie.
+    seconds = {k: round(sum(s.end - s.start for s in sections if s.label == k), 3) for k in keys}
     repeated = sorted({key for key in keys if keys.count(key) > 1}, key=lambda k: (-seconds[k], k))
     start, total = sections[0].start, sections[-1].end - sections[0].start
     if (
         total > _LONGEST_SONG_SECONDS
-        or sum(map(seconds.__getitem__, repeated)) < _LEAST_REPEATED * total
+        or sum(map(seconds.__getitem__, repeated)) < _LEAST_REPEATED * total - _TIE_SECONDS
     ):
         return [None] * len(sections)
     if len(labels) == 1:  # A band plays a strophic song so. On a grid, it is a loop.
@@ -52,7 +54,7 @@ def name_sections(
     scores[:, [_INTRO, _BREAK, _OUTRO]] -= loud[:, None] / 2
     scores[1:, _INTRO] -= settings.inner_end_cost
     scores[:-1, _OUTRO] -= settings.inner_end_cost
-    if seconds[repeated[0]] > total / 2:
+    if seconds[repeated[0]] > total / 2 + _TIE_SECONDS:
         for label, name in _name_as_aaba(labels, repeated[0]).items():
             scores[np.equal(labels, label), name] += settings.aaba_bonus
 
