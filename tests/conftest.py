@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -36,6 +37,7 @@ SLOW = [
         "tracking/test_whole_songs.py",
         "training",
         "tuning",
+        "web",
     )
 ]
 
@@ -52,7 +54,7 @@ def pytest_ignore_collect(collection_path, config):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        in_browser = "browser" in item.fixturenames or item.path.name == "test_firefox.py"
+        in_browser = {"browser", "firefox"} & set(item.fixturenames)
         if in_browser:
             item.add_marker("browser")
         if in_browser or is_slow(item.path):
@@ -68,3 +70,36 @@ def pytest_xdist_auto_num_workers(config):
 @pytest.fixture(scope="session")
 def tracker():
     return musicality.Tracker()
+
+
+# Not for the whole session: Playwright keeps an event loop running in the main thread.
+@pytest.fixture(scope="module")
+def browser():
+    from editor.support import PATIENCE_SECONDS
+    from playwright.sync_api import expect, sync_playwright
+
+    path = shutil.which("chromium") or shutil.which("chromium-browser")
+    if not path:
+        pytest.skip("needs Chromium on PATH")
+    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
+    flags = ["--use-fake-device-for-media-stream", "--use-fake-ui-for-media-stream"]
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=path, args=[*flags, "--disable-gpu"])
+
+
+@pytest.fixture
+def firefox(tmp_path):
+    """Driven through Marionette, since Playwright cannot drive a stock build."""
+    from marionette_driver.marionette import Marionette
+
+    path = shutil.which("firefox-esr") or shutil.which("firefox")
+    if not path:
+        pytest.skip("needs Firefox on PATH")
+    log = str(tmp_path / "firefox.log")
+    driver = Marionette(bin=path, port=0, headless=True, gecko_log=log, workspace=str(tmp_path))
+    try:
+        driver.start_session()
+        driver.set_window_rect(width=1200, height=1000)
+        yield driver
+    finally:
+        driver.cleanup()

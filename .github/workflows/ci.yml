@@ -22,6 +22,9 @@ jobs:
       - uses: actions/checkout@v4
       # .ci/run fetches the newest Python with it.
       - uses: mamba-org/setup-micromamba@v2
+      - uses: actions/setup-node@v4
+        with:
+          node-version: 20
       - run: .ci/run
 
   track-a-song:

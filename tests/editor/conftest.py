@@ -1,22 +1,14 @@
-import shutil
 import threading
 from contextlib import ExitStack, contextmanager
 
 import pytest
 from editor.driving import SONG, ready
 from editor.support import PATIENCE_SECONDS, TRUTH, WrongPhaseModel, write_song
-from playwright.sync_api import expect, sync_playwright
 from starlette.testclient import TestClient
 
 from musicality.datasets import save_annotation
 from musicality.editor.app import create_app
 from musicality.editor.server import Access, Server
-
-CHROMIUM_FLAGS = [
-    "--use-fake-device-for-media-stream",
-    "--use-fake-ui-for-media-stream",
-    "--disable-gpu",
-]
 
 
 @pytest.fixture
@@ -60,17 +52,6 @@ def serving(folder, model):
 def address(folder, model):
     with serving(folder, model) as address:
         yield address
-
-
-# Not for the whole session: Playwright keeps an event loop running in the main thread.
-@pytest.fixture(scope="module")
-def browser():
-    path = shutil.which("chromium") or shutil.which("chromium-browser")
-    if not path:
-        pytest.skip("needs Chromium on PATH")
-    expect.set_options(timeout=PATIENCE_SECONDS * 1000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=CHROMIUM_FLAGS)
 
 
 @pytest.fixture

@@ -1,6 +1,4 @@
-"""The core path in Firefox, through Marionette: Playwright cannot drive a stock build."""
-
-import shutil
+"""The core path in Firefox."""
 
 import numpy as np
 import pytest
@@ -8,24 +6,8 @@ from editor.driving import LANES, SONG
 from editor.support import BEATS, TRUTH, until
 from marionette_driver import By
 from marionette_driver.keys import Keys
-from marionette_driver.marionette import Marionette
 
 from musicality.datasets import open_dataset
-
-FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
-pytestmark = pytest.mark.skipif(not FIREFOX, reason="needs Firefox on PATH")
-
-
-@pytest.fixture
-def firefox(tmp_path):
-    log = str(tmp_path / "firefox.log")
-    driver = Marionette(bin=FIREFOX, port=0, headless=True, gecko_log=log, workspace=str(tmp_path))
-    try:
-        driver.start_session()
-        driver.set_window_rect(width=1200, height=1000)
-        yield driver
-    finally:
-        driver.cleanup()
 
 
 def test_fixing_typing_and_reloading(firefox, address, folder):

@@ -1,0 +1,63 @@
+// @ts-check
+// From what a caller gives to arrays of samples.
+
+import { MusicalityError } from "./errors.js";
+
+/** A browser decodes a file whole, at 21 MB a minute. */
+const [MAX_MINUTES, MAX_BYTES] = [20, 2 ** 30];
+/** Most music has this rate, so the browser's own resampling seldom comes into it. */
+const FILE_RATE = 44100;
+
+/** @type {typeof import("./types.js").decodeFile} */
+export async function decodeFile(file) {
+  const name = file instanceof File ? file.name : "the file";
+  /** @param {number} seconds */
+  const checkLength = (seconds) => {
+    if (seconds > 60 * MAX_MINUTES) throw new MusicalityError(`${name} is longer than the limit of ${MAX_MINUTES} minutes`);
+  };
+  if (file.size > MAX_BYTES) throw new MusicalityError(`${name} is larger than the limit of 1 GB`);
+  checkLength(await statedLength(file));
+  const buffer = await new OfflineAudioContext(1, 1, FILE_RATE).decodeAudioData(await file.arrayBuffer()).catch(() => {
+    throw new MusicalityError(`${name} has no sound that this browser can decode; MP3 and WAV work everywhere`);
+  });
+  checkLength(buffer.duration);
+  return buffer;
+}
+
+/** The seconds that a file's header states, or 0. Decoding hours of sound would end the page. @param {Blob} file */
+async function statedLength(file) {
+  if (!("Audio" in globalThis)) return 0;
+  const player = Object.assign(new Audio(), { preload: "metadata", src: URL.createObjectURL(file) });
+  // A phone that is saving power may load nothing, and say nothing.
+  await new Promise((resolve) => setTimeout(player.onloadedmetadata = player.onerror = resolve, 3000));
+  const seconds = Number.isFinite(player.duration) ? player.duration : 0;
+  URL.revokeObjectURL(player.src);
+  player.removeAttribute("src");
+  player.load();
+  return seconds;
+}
+
+/** @param {any} audio @param {number} [sampleRate] @returns {{channels: Float32Array[], rate: number}} */
+export function channelsOf(audio, sampleRate) {
+  if (audio?.getChannelData) {
+    const channels = Array.from({ length: audio.numberOfChannels }, (_, index) => audio.getChannelData(index));
+    return { channels, rate: audio.sampleRate };
+  }
+  // Unlike `instanceof`, this holds for an array from another frame or from a test runner's sandbox.
+  if (audio?.[Symbol.toStringTag] !== "Float32Array") throw new MusicalityError("audio must be a Float32Array or, in a browser, an AudioBuffer or a File");
+  if (typeof sampleRate !== "number") throw new MusicalityError("an array of samples needs its sampleRate");
+  return { channels: [audio], rate: sampleRate };
+}
+
+/** Two multiplicative hashes of every sample's bits. @param {Float32Array[]} channels @param {number} rate */
+export function fingerprint(channels, rate) {
+  let [first, second] = [1, 1];
+  for (const { buffer, byteOffset, length } of channels) {
+    const words = new Int32Array(buffer, byteOffset, length);
+    for (let index = 0; index < length; index++) {
+      first = Math.imul(first ^ words[index], 0x01000193);
+      second = Math.imul(second ^ (second >>> 15) ^ words[index], 0x2c1b3c6d);
+    }
+  }
+  return `${rate} ${channels.length} ${channels[0].length} ${first} ${second}`;
+}
