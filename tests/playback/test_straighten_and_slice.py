@@ -1,14 +1,16 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from formats.timelines.test_midi import Played
 from synth import RATE, clicks, hiss, pitch_of, place, rhythm_of, silence, tone
 
+from musicality import Rhythm, Section
 from musicality.audio import decode_file, write_audio
 from musicality.audio.sound import Sound
 from musicality.cli import main
 from musicality.demo import play
 from musicality.formats import write_beats
-from musicality.playback.edits import time_map
+from musicality.playback.straightening import plan_straightening
 from musicality.playback.stretch import stretch
 
 RAMP = rhythm_of([4] * 12, np.linspace(100, 130, 48), start=0.7)
@@ -64,6 +66,95 @@ def test_straightened_stems_add_up_to_the_straightened_take(tmp_path):
     total = sum(samples_in(output) for _, output in stems)
     np.testing.assert_allclose(total, samples_in(take[1]), atol=1e-4)
     assert Sound.read(other_rate[1]).seconds == pytest.approx(total.shape[1] / RATE, abs=1e-3)
+
+
+def test_two_microphones_with_bleed_stay_as_alike_as_they_were(tmp_path):
+    noise = np.random.default_rng(0).normal(0, 0.05, (2, 27 * RATE))
+    a, b = (place(noise[i], RAMP.beats + 0.2 * i, 0.1 * hiss(0.03, 0.006)) for i in (0, 1))
+    near, far = saved(tmp_path / "near.wav", a + b / 2), saved(tmp_path / "far.wav", a / 2 + b)
+    write_beats(RAMP, beats := tmp_path / "take.beats")
+    outputs = tmp_path / "near out.wav", tmp_path / "far out.wav"
+    run("straighten", near, outputs[0], "--beats", beats, "--stem", far, outputs[1])
+    after = np.corrcoef([samples_in(output)[0] for output in outputs])[0, 1]
+    assert after == pytest.approx(np.corrcoef(a + b / 2, a / 2 + b)[0, 1], abs=0.02)
+
+
+def straighten_clicks(folder, rhythm, *options):
+    """The times of the clicks afterwards, and what the command said."""
+    write_beats(rhythm, beats := folder / "take.beats")
+    take = saved(folder / "take.wav", 0.5 * clicks(rhythm.beats))
+    result = run("straighten", take, folder / "out.wav", "--beats", beats, *options)
+    assert result.exit_code == 0, result.output
+    return hits(samples_in(folder / "out.wav")[0]), result.stderr
+
+
+@pytest.mark.parametrize(("strength", "kept"), [("100%", 0), ("0,25", 0.75), ("0", 1)])
+def test_a_lower_strength_keeps_that_share_of_the_feel_and_none_of_the_drift(
+    tmp_path, strength, kept
+):
+    drifting, feel = (
+        rhythm_of([4] * 16, np.linspace(116, 124, 64)),
+        np.resize([0, 0.04, 0, -0.04], 64),
+    )
+    rhythm = drifting.replace(beats=drifting.beats + feel)
+    times, _ = straighten_clicks(tmp_path, rhythm, "--bpm", 120, "--strength", strength)
+    late = times - 2 - np.arange(64) / 2
+    np.testing.assert_allclose(late[4:-4], kept * feel[4:-4], atol=0.004)
+    # At the ends, the tempo is known from one side only.
+    np.testing.assert_allclose(late, kept * feel, atol=0.012)
+    assert not (tmp_path / "out.mid").exists()
+
+
+def test_by_bars_the_downbeats_move_and_each_bar_keeps_its_proportions(tmp_path):
+    shares = np.array([0, 0.27, 0.5, 0.78])
+    lengths = np.linspace(2.1, 1.9, 8)
+    starts = 0.7 + np.cumsum(lengths) - lengths
+    beats = np.append(starts[:, None] + lengths[:, None] * shares, 16.7)
+    rhythm = Rhythm(beats, np.arange(33) % 4 + 1)
+    times, _ = straighten_clicks(tmp_path, rhythm, "--bpm", 120, "--by", "bars")
+    expected = 2 + 2 * (np.arange(8)[:, None] + shares)
+    np.testing.assert_allclose(times, np.append(expected, 18), atol=0.005)
+
+
+def test_a_passage_in_three_comes_with_a_meter_map(tmp_path):
+    rhythm = rhythm_of([4] * 6 + [3] * 3 + [4] * 6, np.linspace(117, 123, 57))
+    rhythm = rhythm.replace(sections=[Section(*rhythm.downbeats[[6, 9]], "waltz")])
+    times, said = straighten_clicks(tmp_path, rhythm)
+    project = Played((tmp_path / "out.mid").read_bytes())
+    assert (project.meters, project.bpms, "out.mid" in said) == ([4, 3, 4], [120], True)
+    np.testing.assert_allclose(project.bar_lines[1:], times[rhythm.positions == 1], atol=0.005)
+    assert project.markers == [(pytest.approx(14), "waltz")]
+
+    straighten_clicks(tmp_path, rhythm_of([4] * 8, 100))
+    assert Played((tmp_path / "out.mid").read_bytes()).bpms == [100]
+
+
+def test_a_persons_midi_file_beside_the_result_is_left_alone(tmp_path):
+    (tmp_path / "out.mid").write_bytes(b"mine")
+    straighten_clicks(tmp_path, RAMP)
+    before = (tmp_path / "out.wav").read_bytes()
+    write_beats(rhythm_of([4, 4, 3, 4, 4]), beats := tmp_path / "other.beats")
+    result = run("straighten", tmp_path / "take.wav", tmp_path / "out.wav", "--beats", beats)
+    assert (result.exit_code, (tmp_path / "out.mid").read_bytes()) == (1, b"mine")
+    assert (tmp_path / "out.wav").read_bytes() == before
+
+
+def test_a_faster_middle_keeps_a_tempo_of_its_own(tmp_path):
+    drift = 1 + 0.01 * np.sin(np.arange(96) / 5)
+    rhythm = rhythm_of([4] * 24, np.repeat([100, 140, 100], 32) * drift)
+    times, said = straighten_clicks(tmp_path, rhythm, "--bpm", 100)
+    project = Played((tmp_path / "out.mid").read_bytes())
+    assert project.bpms == pytest.approx([100, 140, 100], abs=0.01) and "strays" not in said
+    assert [place for place, _ in project.tempi] == [0, 36, 68]
+    np.testing.assert_allclose(project.notes, times, atol=0.005)
+
+    times, _ = straighten_clicks(tmp_path, rhythm, "--bpm", 100, "--one-tempo")
+    np.testing.assert_allclose(np.diff(times), 0.6, atol=0.008)
+
+
+def test_a_middle_that_is_reached_by_an_accelerando_gets_a_warning(tmp_path):
+    bpms = np.interp(np.arange(160), [48, 80, 88, 120], [100, 140, 140, 100])
+    assert "strays far from its tempo" in straighten_clicks(tmp_path, rhythm_of([4] * 40, bpms))[1]
 
 
 @pytest.mark.parametrize("speed", [0.5, 0.8, 1.3])
@@ -123,6 +214,7 @@ def test_beats_with_no_positions_cannot_be_sliced(tmp_path):
 def test_the_bars_after_a_pause_are_on_bar_lines(pause):
     even = rhythm_of([4] * 8, 120, start=1)
     rhythm = even.replace(beats=even.beats + pause * (np.arange(32) >= 14))
-    placed = np.interp(rhythm.downbeats, *time_map(rhythm, 120, 25))
+    plan = plan_straightening(rhythm, 120)
+    placed = np.interp(rhythm.downbeats, plan.source, plan.target)
     np.testing.assert_allclose(placed / 2, np.round(placed / 2), atol=1e-9)
     np.testing.assert_allclose(placed, rhythm.downbeats + 1, atol=1.25)

@@ -51,6 +51,11 @@ class Sound:
     def seconds(self) -> float:
         return self.length / self.rate
 
+    @property
+    def unclipped_bits(self) -> Bits:
+        """A depth that holds every sample. A loud MP3 decodes past full scale."""
+        return 32 if self.peak > 1 else self.bits
+
     def between(self, first: int, stop: int) -> Floats:
         """(channels, samples), with silence for any that lie outside the sound."""
         piece, start = np.zeros((self.channels, stop - first), np.float32), max(0, first)

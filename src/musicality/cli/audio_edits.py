@@ -11,6 +11,7 @@ from musicality.audio import length_of, write_audio
 from musicality.audio.sound import Sound, safe_gain
 from musicality.cli.options import (
     AUDIO,
+    Share,
     beats_option,
     check_outputs,
     hint_options,
@@ -20,8 +21,11 @@ from musicality.cli.options import (
     rhythm_of,
 )
 from musicality.errors import MusicalityError, warn
-from musicality.files import check_replaceable, replacing_set
-from musicality.playback.edits import cut_loops, straightened
+from musicality.files import check_replaceable, owner_of, replacing_set
+from musicality.formats import format_rhythm
+from musicality.playback.loops import cut_loops
+from musicality.playback.straightening import plan_straightening, straightened
+from musicality.rhythm.segments import TEMPO_MAP_ERROR
 from musicality.rhythm.tempo import BPM_LIMITS
 
 _OTHER_LEVEL = 1.6  # A ratio of tempi.
@@ -35,8 +39,23 @@ _OTHER_LEVEL = 1.6  # A ratio of tempi.
     "target_bpm",
     type=float,
     metavar="BPM",
-    help="The tempo of the result.  [default: the take's, rounded]",
+    help="The main tempo of the result.  [default: the take's, rounded]",
 )
+@click.option(
+    "--strength",
+    type=Share(0, 1),
+    default="100%",
+    show_default=True,
+    help="How far each beat is pulled onto the grid. Drift goes even at 0, so the bars still fit.",
+)
+@click.option(
+    "--by",
+    type=click.Choice(("beats", "bars"), case_sensitive=False),
+    default="beats",
+    show_default=True,
+    help="What goes onto the grid. By bars, the timing within each bar stays as it was played.",
+)
+@click.option("--one-tempo", is_flag=True, help="Flatten even a true change of tempo.")
 @click.option(
     "--stem",
     "stems",
@@ -53,11 +72,17 @@ def straighten(
     take: Path,
     output: Path,
     target_bpm: float | None,
+    strength: float,
+    by: str,
+    one_tempo: bool,
     stems: tuple[tuple[Path, Path], ...],
     overwrite: bool,
     **options: Any,
 ) -> None:
-    """Warp a played take onto an even grid, at the same pitch."""
+    """Warp a played take onto an even grid, at the same pitch.
+
+    If the meter or the tempo truly changes, a MIDI tempo map is written beside OUTPUT.
+    """
     low, high = BPM_LIMITS
     if target_bpm is not None and not low <= target_bpm <= high:
         raise click.UsageError(f"--bpm must be from {low:g} to {high:g}")
@@ -70,15 +95,36 @@ def straighten(
     bpm = target_bpm or round(tempo)
     if max(bpm / tempo, tempo / bpm) > _OTHER_LEVEL:
         warn(f"{take}: tracked at {tempo:.0f} BPM; if that is wrong, give --min-bpm or --max-bpm")
-    sounds = straightened([Sound.read(song) for song in songs], rhythm, bpm)
+    if by == "bars" and not rhythm.meter:
+        raise MusicalityError(f"{options['beats_file'] or take}: has no bar positions")
+    plan = plan_straightening(
+        rhythm, bpm, strength=strength, by_bars=by == "bars", one_tempo=one_tempo
+    )
+    if plan.strained_at is not None and not one_tempo:
+        warn(
+            f"{take}: from {plan.strained_at:.0f} s it strays far from its tempo, so it will sound "
+            "hurried or slowed there; to keep that, make a tempo map with 'musicality convert'"
+        )
+    tempo_map, has_changes = output.with_suffix(".mid"), plan.changes_meter or len({*plan.bpms}) > 1
+    # The map of an earlier run is written again, or it would no longer fit.
+    if has_map := has_changes or (tempo_map.is_file() and owner_of(tempo_map) == "us"):
+        check_replaceable([tempo_map], overwrite=overwrite)
+    sounds = straightened([Sound.read(song) for song in songs], plan)
     # One gain for all, so that the stems keep their balance.
     gain = min(safe_gain(sound.peak, path) for sound, path in zip(sounds, outputs, strict=True))
     with replacing_set(overwrite=overwrite) as stage:  # Stems are of use only with their take.
         for sound, path in zip(sounds, outputs, strict=True):
             write_audio(stage(path), sound.blocks(gain=gain), bits=sound.bits)
+        if has_map:
+            content = format_rhythm(plan.grid, "midi", title=output.stem, max_error=TEMPO_MAP_ERROR)
+            stage(tempo_map).write_bytes(content)
+    tempi = " and ".join(f"{each:g}" for each in dict.fromkeys(plan.bpms))
     level = f", {-20 * math.log10(gain):.1f} dB down so as not to clip" if gain < 1 else ""
     for path in outputs:
-        click.echo(f"Wrote {path}, at {bpm:g} BPM{level}.", err=True)
+        click.echo(f"Wrote {path}, at {tempi} BPM{level}.", err=True)
+    if has_map:
+        cause = "; the meter or the tempo changes, so import it too" if has_changes else ""
+        click.echo(f"Wrote {tempo_map}{cause}.", err=True)
 
 
 @click.command()
@@ -106,11 +152,10 @@ def slice(song: Path, output: Path, bars: int, overwrite: bool, **options: Any) 
     earlier = sorted(path for path in output.glob("*.wav") if loop_name.fullmatch(path.name))
     check_replaceable(earlier, overwrite=overwrite)
     rhythm, sound, written = rhythm_of(song, **options), Sound.read(song), []
-    bits = 32 if sound.peak > 1 else sound.bits  # A loud MP3 decodes past full scale.
     with replacing_set(earlier, overwrite=overwrite) as stage:
         for first, blocks in cut_loops(sound, rhythm, bars):
             written.append(output / f"{song.stem} bars {first:03}-{first + bars - 1:03}.wav")
-            write_audio(stage(written[-1]), blocks, bits=bits)
+            write_audio(stage(written[-1]), blocks, bits=sound.unclipped_bits)
         if not written:
             cause = f"has no {bars} whole bars in a row" if rhythm.meter else "has no bar positions"
             raise MusicalityError(f"{options['beats_file'] or song}: {cause}")

@@ -20,10 +20,10 @@ import click
 from musicality.errors import InvalidValueError, MusicalityError, warn
 from musicality.files import check_replaceable, same_file
 from musicality.formats.options import (
+    BAR_LINE_ERROR,
     CUES,
     DECIMALS,
     DEFAULT_MAX_ERROR,
-    LEAD_INS,
     MARKERS,
     MAX_ERROR_LIMITS,
     MAX_OFFSET,
@@ -62,6 +62,19 @@ class _Number(click.FloatRange):
         if math.isnan(number):
             self.fail(f"{value} is not a number.", param, ctx)
         return number
+
+
+class Share(click.FloatRange):
+    """Such as 0.8 or 80%."""
+
+    name = "share"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        low, high = self.min or 0, self.max or 1
+        match = re.fullmatch(r"([0-9]*\.?[0-9]+)(%?)", str(value).strip().replace(",", "."))
+        if not match or not low <= (share := float(match[1]) / (100 if match[2] else 1)) <= high:
+            self.fail(f"must be from {low:g} to {high:g}, or from {low:.0%} to {high:.0%}")
+        return share
 
 
 def _checked(ctx: click.Context, param: click.Parameter, value: Any) -> Any:
@@ -119,8 +132,9 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
     "--max-error": {
         "type": _Number(*MAX_ERROR_LIMITS),
         "metavar": "SECONDS",
-        "help": f"How far a grid (default {DEFAULT_MAX_ERROR}) or a tempo map ({TEMPO_MAP_ERROR}) "
-        "may be from a beat.",
+        "help": "How far a grid or a tempo map may be from a beat.  "
+        f"[default: {DEFAULT_MAX_ERROR}, but {BAR_LINE_ERROR} for a downbeat in a DAW "
+        f"and {TEMPO_MAP_ERROR} in a game]",
     },
     "--cues": {
         "type": _choice(CUES),
@@ -146,10 +160,6 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
         "callback": _checked,
         "metavar": "HH:MM:SS:FF",
         "help": "Where the timeline starts.  [default: 01:00:00:00 for edl, else 00:00:00:00]",
-    },
-    "--lead-in": {
-        "type": _choice(LEAD_INS),
-        "help": "How MIDI reaches the first of even beats.  [default: tempo]",
     },
     "--curves": {
         "is_flag": True,

@@ -8,6 +8,7 @@ import click
 
 from musicality.audio.sound import Sound
 from musicality.cli.options import (
+    Share,
     beats_option,
     check_outputs,
     hint_options,
@@ -33,17 +34,10 @@ def _counts(ctx: click.Context, param: click.Parameter, text: str) -> tuple[int,
     return counts
 
 
-def _speed(ctx: click.Context, param: click.Parameter, text: str) -> float:
-    match = re.fullmatch(r"([0-9]*\.?[0-9]+)(%?)", text.strip().replace(",", "."))
-    if not match or not 0.25 <= (speed := float(match[1]) / (100 if match[2] else 1)) <= 2:
-        raise click.BadParameter("must be from 0.25 to 2, or from 25% to 200%")
-    return speed
-
-
 @click.command(short_help="Write a practice track: slower, and counted aloud.")
 @click.argument("song", type=_FILE_OR_FOLDER)
 @click.argument("output", type=_FILE_OR_FOLDER, required=False)
-@click.option("--speed", default="1", callback=_speed, metavar="N", help="Such as 0.8 or 80%.")
+@click.option("--speed", default="1", type=Share(0.25, 2), metavar="N", help="Such as 0.8 or 80%.")
 @click.option(
     "--cue",
     type=click.Choice(drills.CUES),

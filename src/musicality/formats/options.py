@@ -35,7 +35,6 @@ DECIMALS = ("point", "comma")
 NUMBERINGS = ("positions", "counts")
 CUES = ("memory", "hot", "none")
 MARKERS = ("beats", "bars", "counts", "eights", "sections")
-LEAD_INS = ("short-bar", "tempo")
 EXPORT_OPTIONS = (
     "numbering",
     "offset",
@@ -44,14 +43,15 @@ EXPORT_OPTIONS = (
     "markers",
     "fps",
     "start_timecode",
-    "lead_in",
     "replace_grids",
     "replace_locked",
     "curves",
 )
 """Those of `WriteOptions` that are not about one song."""
 DEFAULT_MAX_ERROR = 0.025
-"""Seconds, for a DJ's grid. DJs hear 40 ms."""
+"""Seconds, for any beat of a DJ's grid or a DAW's tempo map. DJs hear 40 ms."""
+BAR_LINE_ERROR = 0.01
+"""Seconds, for a downbeat in a DAW, where parts are cut and pasted."""
 MAX_ERROR_LIMITS = (0.002, 0.1)
 MAX_OFFSET = 3600.0
 
@@ -111,7 +111,6 @@ class DjOptions(SongOptions):
 @dataclass(frozen=True, kw_only=True)
 class TimelineOptions(SongOptions):
     max_error: float | None = None
-    lead_in: str | None = None
     markers: str | None = None
     fps: str | float | None = None
     start_timecode: str | None = None
@@ -128,7 +127,6 @@ class WriteOptions(DjOptions, TimelineOptions):
         check_choice("numbering", self.numbering, NUMBERINGS)
         check_choice("cues", self.cues, CUES)
         check_choice("markers", self.markers, MARKERS)
-        check_choice("lead_in", self.lead_in, LEAD_INS)
         if self.fps is not None:
             FrameRate.parse(self.fps)
         if self.start_timecode is not None:

@@ -154,7 +154,16 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             lambda: timelines.midi.write,
             binary=True,
             uses_audio=True,
-            takes=("numbering", "max_error", "lead_in"),
+            takes=("numbering", "max_error"),
+        ),
+        "dawproject": Format(
+            ".dawproject",
+            lambda: timelines.dawproject.write,
+            file_writer=lambda: timelines.dawproject.write_file,
+            binary=True,
+            uses_audio=True,
+            needs_audio=True,
+            takes=("max_error",),
         ),
         "rekordbox": Format(
             ".xml",

@@ -31,7 +31,7 @@ def format_rhythm(
     Args:
         rhythm: The beats to write.
         format: A name in `FORMATS`.
-        audio: The song. DJ formats and click tracks need it; others use it if given.
+        audio: The song. DJ formats, DAWproject and click tracks need it; others may use it.
         **options: Those of `write_beats`, but for `in_place`.
 
     Returns:
@@ -61,7 +61,6 @@ def write_beats(
     markers: str | None = None,
     fps: str | float | None = None,
     start_timecode: str | None = None,
-    lead_in: str | None = None,
     in_place: bool = False,
     replace_grids: bool = False,
     replace_locked: bool = False,
@@ -76,20 +75,18 @@ def write_beats(
         rhythm: The beats to write.
         path: The file to write.
         format: A name in `FORMATS`; by default the suffix decides.
-        audio: The song. DJ formats and click tracks need it; others use it if given.
+        audio: The song. DJ formats, DAWproject and click tracks need it; others may use it.
         title: By default from the tags of `audio`, or its stem.
         artist: By default from the tags of `audio`.
         numbering: "positions" or "counts": the labels shown, and the 1 that a click track accents.
         offset: Seconds to add to every beat. Beats that are then before 0 s are dropped.
-        max_error: The most seconds that a grid or a tempo map may be from a beat. By default 0.025
-            for a grid, and 0.002 for a tempo map.
+        max_error: The most seconds that a grid or a tempo map may be from a beat. By default 0.025,
+            but 0.01 for a downbeat in a DAW and 0.002 in a game.
         activations: The network's curves, for a picture.
         cues: What a DJ program gets at each section: "memory" cues, "hot" cues too, or "none".
         markers: Where markers go: on "beats", "bars", "counts", "eights" or "sections".
         fps: A video timeline's frame rate, such as 25 or "29.97df". By default that of `audio`.
         start_timecode: Where that timeline starts, such as "01:00:00:00".
-        lead_in: How MIDI reaches the first of even beats: by a "tempo" of its own, which is the
-            default, or by a "short-bar".
         in_place: `path` is the song, and Serato's tags go into it.
         replace_grids: Replace a BPM tag or an unlocked Serato grid that we did not write.
         replace_locked: Replace a Serato grid that is locked.
@@ -114,7 +111,6 @@ def write_beats(
         markers=markers,
         fps=fps,
         start_timecode=start_timecode,
-        lead_in=lead_in,
         replace_grids=replace_grids,
         replace_locked=replace_locked,
         overwrite=overwrite,

@@ -1,15 +1,14 @@
 """Tempo maps and DJs' grids: few segments of constant tempo that pass close to every beat.
 
-There are two fits. `fit_periods` makes each tempo last as long as it can, in one pass, and MIDI
-uses it. `fit_grid` searches for the fewest segments, and DJ programs get it. `tempo_map` takes the
-better of the two.
+There are two fits. `_fit_periods` makes each tempo last as long as it can, in one pass. `fit_grid`
+searches for the fewest segments, and DJ programs get it. `tempo_map` takes the better of the two.
 
 In the search, a segment starts on a whole millisecond and has its tempo in hundredths of a BPM, so
 it is over exactly the values that get written. A segment's next beat never falls before the start
 of the segment that follows, where a player would show two beats for one.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import TYPE_CHECKING
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from musicality.rhythm.record import Rhythm
 
 TEMPO_MAP_ERROR = 0.002
-"""Seconds, for a tempo map, against which other parts are played."""
+"""Seconds, for a tempo map that is to be exact, such as a game's."""
 
 _CLEARANCE = 0.25
 """A grid line within this share of a beat before the next segment is that segment's first beat."""
@@ -101,7 +100,7 @@ def tempo_map(rhythm: "Rhythm", max_error: float) -> list[Segment]:
     segments = [
         segment(first + index, start, period)
         for first, stop in pairwise([*forced, len(beats) - 1])
-        for index, start, period in fit_periods(
+        for index, start, period in _fit_periods(
             steps[first : stop + 1].tolist(), beats[first : stop + 1].tolist(), slack
         )
     ]
@@ -119,16 +118,12 @@ def tempo_map(rhythm: "Rhythm", max_error: float) -> list[Segment]:
     return segments
 
 
-def fit_periods(
-    steps: Sequence[float],
-    times: Sequence[float],
-    max_error: float,
-    rounded: Callable[[float], float] = float,
+def _fit_periods(
+    steps: Sequence[float], times: Sequence[float], max_error: float
 ) -> Iterator[tuple[int, float, float]]:
     """The index, start and period of each tempo, which lasts while it keeps within the error.
 
-    `steps` are the places of `times` in beats. Each tempo starts from the time that the rounded
-    ones before it really reach, so errors cannot add up.
+    `steps` are the places of `times` in beats.
     """
     first, start = 0, times[0]
     while first < len(times) - 1:
@@ -137,9 +132,9 @@ def fit_periods(
             beats = steps[last + 1] - steps[first]
             exact, slack = (times[last + 1] - start) / beats, max_error / beats
             shortest, longest = max(shortest, exact - slack), min(longest, exact + slack)
-            if last > first and not shortest <= rounded(exact) <= longest:
+            if last > first and not shortest <= exact <= longest:
                 break
-            period, last = rounded(exact), last + 1
+            period, last = exact, last + 1
         yield first, start, period
         first, start = last, start + period * (steps[last] - steps[first])
 

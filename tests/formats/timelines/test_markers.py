@@ -41,15 +41,15 @@ def markers_in(rhythm, format, **options):
 @pytest.mark.parametrize(
     ("markers", "count", "first"),
     [
-        (None, 4, [["M1", "Bar 1", "0:00.800", "", ""], ["M2", "Bar 2", "0:02.800", "", ""]]),
+        (None, 4, [["M1", "Bar 2", "0:00.800", "", ""], ["M2", "Bar 3", "0:02.800", "", ""]]),
         (
             "beats",
             17,
-            [["M1", "Bar 0.4", "0:00.300", "", ""], ["M2", "Bar 1.1", "0:00.800", "", ""]],
+            [["M1", "Bar 1.4", "0:00.300", "", ""], ["M2", "Bar 2.1", "0:00.800", "", ""]],
         ),
-        ("counts", 17, [["M1", "Count 8 (bar 0)", "0:00.300", "", ""]]),
-        ("eights", 2, [["M1", "Eight 1 (bar 1)", "0:00.800", "", ""]]),
-        ("sections", 2, [["R1", "Bar 1: A", "0:00.800", "0:04.800", "0:04.000"]]),
+        ("counts", 17, [["M1", "Count 8 (bar 1)", "0:00.300", "", ""]]),
+        ("eights", 2, [["M1", "Eight 1 (bar 2)", "0:00.800", "", ""]]),
+        ("sections", 2, [["R1", "Bar 2: A", "0:00.800", "0:04.800", "0:04.000"]]),
     ],
 )
 def test_reaper_gets_named_markers(steady, markers, count, first):
@@ -137,7 +137,7 @@ def test_without_a_picture_an_edl_needs_the_rate_and_the_others_state_theirs(tmp
 
 def test_names_stay_text(tmp_path, steady):
     rhythm, options = with_sections(steady, [AWKWARD]), {"markers": "sections", "title": AWKWARD}
-    assert rows(rhythm, **options)[0][1] == 'Bar 1: =1+1 "A" & <b>|x 東京 🎵'
+    assert rows(rhythm, **options)[0][1] == 'Bar 2: =1+1 "A" & <b>|x 東京 🎵'
     lines = text_of(rhythm, "edl", fps=25, **options).splitlines()
     assert len(lines) == 6 and lines[4].split("|")[2:] == [
         'M:Bar 1: =1+1 "A" & <b>¦x 東京 🎵 ',

@@ -1,3 +1,4 @@
+import csv
 import io
 from itertools import pairwise
 
@@ -5,7 +6,7 @@ import mido
 import numpy as np
 import pytest
 import symusic
-from formats.rhythms import in_four, performances, quick
+from formats.rhythms import AWKWARD, in_four, performances, quick, with_sections
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -14,101 +15,128 @@ from musicality.formats import format_rhythm
 
 
 class Played:
-    """A tempo map as a sequencer lays it out."""
+    """A tempo map as a sequencer lays it out. It must hold only what Ardour can take."""
 
-    def __init__(self, rhythm, **options):
-        file = mido.MidiFile(file=io.BytesIO(format_rhythm(rhythm, "midi", **options)))
-        ticks = np.cumsum([message.time for message in file.merged_track])
+    def __init__(self, content):
+        file = mido.MidiFile(file=io.BytesIO(content), charset="utf-8")
+        places = np.cumsum([message.time for message in file.merged_track]) / file.ticks_per_beat
         seconds = np.cumsum([message.time for message in file])
-        events = list(zip(ticks, seconds, file.merged_track, strict=True))
-        self.tempi = [(tick, m.tempo) for tick, _, m in events if m.type == "set_tempo"]
+        events = list(zip(places, seconds, file.merged_track, strict=True))
+        self.tempi = [(place, m.tempo) for place, _, m in events if m.type == "set_tempo"]
+        self.bpms = [mido.tempo2bpm(tempo) for _, tempo in self.tempi]
         self.notes = np.array([time for _, time, m in events if m.type == "note_on"])
-        self.last_note_tick = max(tick for tick, _, m in events if m.type == "note_off")
-        signatures = [(tick, m) for tick, _, m in events if m.type == "time_signature"]
-        self.meters = [(m.numerator, m.denominator) for _, m in signatures]
-        lines, self.has_short_bar = [], False
-        for (start, meter), (stop, following) in pairwise([*signatures, (ticks[-1], None)]):
-            bar = 4 * file.ticks_per_beat * meter.numerator // meter.denominator
-            if following and (stop - start) % bar:
-                assert start == 0 and stop < bar, "only the first bar may be cut short"
-                assert (meter.numerator, 4) != (following.numerator, following.denominator)
-                self.has_short_bar = True
-            lines += range(start, stop, bar)
-        self.bar_lines = np.interp(lines, ticks, seconds)
+        self.markers = [(time, m.text) for _, time, m in events if m.type == "marker"]
+        signatures = [(place, m) for place, _, m in events if m.type == "time_signature"]
+        self.meters = [m.numerator for _, m in signatures]
+        assert all(m.denominator == 4 for _, m in signatures)
+        assert all(place % 1 == 0 and place < places[-1] for place, _ in self.tempi)
+        lines = []
+        for (start, meter), (stop, following) in pairwise([*signatures, (places[-1], None)]):
+            assert not following or (stop - start) % meter.numerator == 0
+            lines += np.arange(start, stop, meter.numerator).tolist()
+        self.bar_lines = np.interp(lines, places, seconds)
+
+
+def play(rhythm, **options):
+    return Played(format_rhythm(rhythm, "midi", **options))
+
+
+def as_placed(rhythm):
+    """A lead-in of under 60 ms would need more than the 1,000 BPM that programs play."""
+    beats = np.append(rhythm.beats[0] * (rhythm.beats[0] >= 0.06), rhythm.beats[1:])
+    return beats, beats[rhythm.positions == 1]
 
 
 @quick
-@given(performances())
-def test_after_the_lead_in_bar_lines_and_downbeats_are_the_same(rhythm):
-    played = Played(rhythm)
-    beats = rhythm.beats.copy()
-    if played.notes[0] == 0:  # Too early for a lead-in at any sensible tempo.
-        assert beats[0] < np.diff(beats[:6]).max() / 24
-        beats[0] = 0
-    downbeats = beats[rhythm.positions == 1]
-    lines = played.bar_lines[played.bar_lines > downbeats[0] - 0.0021]
-    np.testing.assert_allclose(lines, downbeats, rtol=0, atol=0.0021)
-    np.testing.assert_allclose(played.notes, beats, rtol=0, atol=0.0021)
-    assert played.last_note_tick > played.tempi[-1][0]
+@given(performances(), st.sampled_from([None, 0.002, 0.05]))
+def test_after_the_lead_in_bar_lines_and_downbeats_are_the_same(rhythm, max_error):
+    played, (beats, downbeats) = play(rhythm, max_error=max_error), as_placed(rhythm)
+    error = (max_error or 0.01) + 1e-6
+    lines = played.bar_lines[played.bar_lines > downbeats[0] - error]
+    np.testing.assert_allclose(lines, downbeats, rtol=0, atol=error)
+    np.testing.assert_allclose(played.notes, beats, rtol=0, atol=(max_error or 0.025) + 1e-6)
+    assert max(played.bpms) <= 1000
 
 
 @quick
 @given(performances(pauses=True))
 def test_downbeats_keep_their_bar_lines_across_a_pause(rhythm):
-    distances = np.abs(Played(rhythm).bar_lines - rhythm.downbeats[:, None]).min(axis=1)
-    assert distances[rhythm.downbeats > 0.05].max(initial=0) < 0.0021
+    distances = np.abs(play(rhythm).bar_lines - as_placed(rhythm)[1][:, None]).min(axis=1)
+    assert distances.max() <= 0.01
 
 
 def test_a_pause_is_filled_with_bars_at_the_tempo_of_the_music():
-    played = Played(in_four([0.5] * 15 + [12.5] + [0.5] * 7, start=0))
+    played = play(in_four([0.5] * 15 + [12.5] + [0.5] * 7, start=0))
     np.testing.assert_allclose(played.bar_lines, np.arange(0, 24, 2), atol=1e-6)
-    assert (played.meters, played.tempi) == ([(4, 4)], [(0, 500_000)])
-
-
-def test_a_steady_song_with_rounded_times_has_one_tempo():
-    beats = np.round(0.2 + np.arange(1000) * 60 / 127.35, 3)
-    played = Played(Rhythm(beats, np.arange(1000) % 4 + 1), lead_in="short-bar")
-    assert [mido.tempo2bpm(tempo) for _, tempo in played.tempi] == [
-        pytest.approx(127.35, abs=0.001)
-    ]
+    assert (played.meters, played.bpms) == ([4], [120])
 
 
 @pytest.mark.parametrize("bpm", [90, 127.35, 174])
-@pytest.mark.parametrize("start", [0, 0.002, 0.018, 0.04, 0.11, 0.37, 2.9, 31.07])
-def test_a_lead_in_of_whole_notes_has_a_tempo_near_the_musics(bpm, start):
-    rhythm = in_four([60 / bpm] * 200, start=start)
-    played = Played(rhythm)
-    assert not played.has_short_bar
-    *lead_in, music = [mido.tempo2bpm(tempo) for _, tempo in played.tempi]
-    assert music == pytest.approx(bpm, abs=0.002)
-    assert len(lead_in) <= 1 and all(0.66 <= tempo / bpm <= 1.51 for tempo in lead_in)
-    loose = Played(rhythm, max_error=0.025)
-    assert loose.tempi == [(0, round(6e7 / bpm))]
-    np.testing.assert_allclose(loose.bar_lines[-51:], rhythm.downbeats, rtol=0, atol=0.025)
+@pytest.mark.parametrize("start", [0.06, 0.08, 0.11, 0.37, 2.9, 31.07])
+@pytest.mark.parametrize("pickup", [0, 1, 3])
+def test_a_song_made_to_a_click_has_its_tempo_after_a_lead_in_of_whole_bars(bpm, start, pickup):
+    steps = np.arange(1500)
+    rhythm = Rhythm(np.round(start + steps * 60 / bpm, 3), (steps - pickup) % 4 + 1)
+    played = play(rhythm)
+    *lead_in, music = played.bpms
+    assert music == pytest.approx(bpm, abs=0.001) and len(lead_in) <= 1
+    assert start < 0.3 or all(0.66 <= tempo / bpm <= 2 for tempo in lead_in)
+    np.testing.assert_allclose(played.bar_lines[-375:], rhythm.downbeats, rtol=0, atol=0.002)
+    assert played.meters[-1] == 4 and played.meters[0] <= 4
 
 
-@quick
-@given(st.floats(40, 320), st.floats(0, 0.05) | st.floats(0, 90), st.integers(0, 3))
-def test_after_a_short_bar_even_beats_have_one_tempo_wherever_they_start(bpm, start, pickup):
-    steps = np.arange(200)
-    rhythm = Rhythm(start + steps * 60 / bpm, (steps - pickup) % 4 + 1)
-    played = Played(rhythm, lead_in="short-bar")
-    assert played.tempi == [(0, pytest.approx(6e7 / bpm, abs=1))]
-    np.testing.assert_allclose(played.notes, rhythm.beats, rtol=0, atol=0.002)
-    np.testing.assert_allclose(played.bar_lines[-50:], rhythm.downbeats, rtol=0, atol=0.002)
-    assert all(denominator <= 64 for _, denominator in played.meters)
+@pytest.mark.parametrize("start", [0, 0.004, 2.001])
+def test_a_song_that_starts_on_a_bar_line_has_one_tempo_and_meter(start):
+    played = play(in_four([0.5] * 200, start=start))
+    assert (played.meters, played.bpms) == ([4], [120])
+
+
+def test_a_song_that_is_too_early_for_a_lead_in_catches_up_in_its_first_bar():
+    rhythm = in_four([0.5] * 200, start=0.03)
+    played = play(rhythm)
+    assert played.tempi[1:] == [(4, 500_000)]
+    np.testing.assert_allclose(played.bar_lines[1:], rhythm.downbeats[1:], rtol=0, atol=1e-5)
+
+
+def test_a_change_of_tempo_is_on_its_own_bar_line():
+    played = play(in_four([0.5] * 64 + [0.499] * 64, start=0))
+    assert played.tempi == [(0, 500_000), (64, 499_000)]
+
+
+def test_a_played_take_changes_tempo_seldom_and_on_bar_lines():
+    drifting = in_four(0.5 + 0.01 * np.sin(np.arange(308) / 20), start=2)
+    jitter = np.random.default_rng(0).normal(0, 0.004, 309)
+    rhythm = drifting.replace(beats=drifting.beats + jitter)
+    played = play(rhythm)
+    assert len(played.tempi) < 77 / 2 < 150 < len(play(rhythm, max_error=0.002).tempi)
+    assert all(place % 4 == 0 for place, _ in played.tempi)
 
 
 def test_a_larger_error_gives_fewer_tempi():
     rhythm = in_four(np.linspace(0.6, 0.46, 200))
-    tight, loose = Played(rhythm), Played(rhythm, max_error=0.02)
+    tight, loose = play(rhythm, max_error=0.002), play(rhythm, max_error=0.02)
     assert len(loose.tempi) < len(tight.tempi) / 2
     np.testing.assert_allclose(loose.notes, rhythm.beats, rtol=0, atol=0.0201)
 
 
+def test_sections_are_markers():
+    rhythm = with_sections(in_four([0.45] * 24, start=0.7), ["A (intro)", "Refrão 2", AWKWARD])
+    times, names = zip(*play(rhythm).markers, strict=True)
+    assert times == pytest.approx([0.7, 4.3, 7.9], abs=1e-4)
+    assert names == ("A (intro)", "Refrão 2", '=1+1 "A" & <b>|x 東京 🎵')
+
+
+@quick
+@given(performances(pauses=True))
+def test_reapers_markers_have_the_numbers_on_the_ruler(rhythm):
+    rows = list(csv.reader(format_rhythm(rhythm, "reaper").decode().splitlines()))[1:]
+    ruler = np.abs(play(rhythm).bar_lines - as_placed(rhythm)[1][:, None]).argmin(axis=1) + 1
+    assert [row[1] for row in rows] == [f"Bar {number}" for number in ruler]
+
+
 def test_without_downbeats_the_bars_are_declared_to_be_invented():
     with pytest.warns(MusicalityWarning, match="4/4 from the first beat"):
-        played = Played(Rhythm(np.arange(9) / 2))
+        played = play(Rhythm(np.arange(9) / 2))
     assert played.bar_lines.tolist() == pytest.approx([0, 2, 4])
 
 

@@ -4,10 +4,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from musicality.arrays import Ints
 from musicality.errors import UnwritableError, warn
 from musicality.formats.options import TimelineOptions, required_counts
 from musicality.formats.song import as_text
 from musicality.formats.text_files import csv_text
+from musicality.formats.timelines.project import bar_numbers
 from musicality.formats.times import require_nonnegative
 from musicality.rhythm import Rhythm
 from musicality.rhythm.bars import numbered_beats
@@ -26,8 +28,11 @@ class Marker:
     end: float | None = None
 
 
-def markers_of(rhythm: Rhythm, options: TimelineOptions) -> list[Marker]:
-    """Bar 1 starts on the first downbeat, and a pickup is in bar 0."""
+def markers_of(rhythm: Rhythm, options: TimelineOptions, *, in_daw: bool = False) -> list[Marker]:
+    """Bar 1 starts on the first downbeat, and a pickup is in bar 0.
+
+    But `in_daw` the numbers are those on the ruler, under our MIDI tempo map.
+    """
     every = options.markers or ("counts" if options.numbering == "counts" else "bars")
     require_nonnegative(rhythm, "a list of markers")
     if every == "sections" and not rhythm.sections and len(rhythm.beats):
@@ -39,9 +44,9 @@ def markers_of(rhythm: Rhythm, options: TimelineOptions) -> list[Marker]:
         song = options.audio or options.title or "markers"
         warn(f"{song}: no bar positions, so the bars are 4/4 from the first beat")
     _, positions = numbered_beats(rhythm.positions, beats_spanned(rhythm.beats))
-    bars = np.cumsum(positions == 1)
+    bars = bar_numbers(rhythm) if in_daw else np.cumsum(positions == 1)
     if every == "sections":
-        return _at_sections(rhythm, rhythm.beats[positions == 1].tolist())
+        return _at_sections(rhythm, np.append(int(in_daw), bars))
     labels = required_counts(rhythm) if every in ("counts", "eights") else positions
     template = {
         "beats": "Bar {bar}.{label}",
@@ -64,9 +69,10 @@ def one_line(text: str) -> str:
     return " ".join(text.split())
 
 
-def _at_sections(rhythm: Rhythm, downbeats: list[float]) -> list[Marker]:
+def _at_sections(rhythm: Rhythm, bars: Ints) -> list[Marker]:
+    """`bars` has the number of the bar at the start of the audio, and then at each beat."""
     starts = np.array([section.start for section in rhythm.sections])
-    bars = np.searchsorted(downbeats, starts + _NEAR_A_DOWNBEAT)
+    bars = bars[np.searchsorted(rhythm.beats, starts + _NEAR_A_DOWNBEAT)]
     return [
         Marker(
             max(0.0, each.start), f"Bar {bar}: {as_text(each.text or 'section')}", True, each.end
@@ -77,7 +83,7 @@ def _at_sections(rhythm: Rhythm, downbeats: list[float]) -> list[Marker]:
 
 def write_reaper(rhythm: Rhythm, options: TimelineOptions) -> bytes:
     rows = [["#", "Name", "Start", "End", "Length"]]
-    for number, marker in enumerate(markers_of(rhythm, options), 1):
+    for number, marker in enumerate(markers_of(rhythm, options, in_daw=True), 1):
         name, start = one_line(marker.name), round(marker.time * 1000)
         if marker.end is None:
             rows.append([f"M{number}", name, _clock(start), "", ""])

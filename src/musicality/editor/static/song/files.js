@@ -17,6 +17,7 @@ const FORMAT_NAMES = {
   audacity: "Audacity labels",
   "sonic-visualiser": "Sonic Visualiser",
   midi: "MIDI tempo map",
+  dawproject: "DAWproject, with the audio",
   rekordbox: "Rekordbox",
   traktor: "Traktor",
   reaper: "REAPER markers",
