@@ -22,7 +22,7 @@ nav:
       - Library runs: reference/library.md
       - Formats: reference/formats.md
       - DJ programs: reference/dj.md
-      - Markers: reference/markers.md
+      - Tempo maps and markers: reference/daws.md
       - Practice tracks, takes and loops: reference/playback.md
       - Live tracking: reference/live.md
       - Evaluation: reference/evaluation.md

@@ -6,6 +6,7 @@ import re
 import socket
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import click
@@ -84,6 +85,9 @@ def test_the_producer_guide(folder, tracker):
     encode(folder / "clip.mov", take, RATE, "aac", with_video=True)
     follow("producer.md")
     assert tracker("bass-straight.wav").tempo == pytest.approx(120, abs=0.1)
+    assert tracker("looser.wav").tempo == pytest.approx(120, abs=0.1)
+    assert tracker("by-bars.wav").downbeats == pytest.approx(np.arange(2, 26, 2), abs=0.02)
+    assert "audio/song.wav" in zipfile.ZipFile("take.dawproject").namelist()
     assert length_of(folder / "loops/straight bars 001-004.wav") == pytest.approx(8, abs=0.02)
     written = {path.name for path in Path("marks").iterdir()}
     assert {"clip.edl", "clip.premiere.xml", "clip.fcpxml", "song.edl"} <= written

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from musicality.rhythm import Hints, Piece, Rhythm, Section
     from musicality.tracker import Tracker, track
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "Activations",
     "CancelledError",
