@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from formats.rhythms import performances, quick
 from formats.timelines.test_midi import Played
+from hypothesis import assume, given
+from hypothesis import strategies as st
 from synth import RATE, clicks, hiss, pitch_of, place, rhythm_of, silence, tone
 
 from musicality import Rhythm, Section
@@ -9,7 +12,7 @@ from musicality.audio import decode_file, write_audio
 from musicality.audio.sound import Sound
 from musicality.cli import main
 from musicality.demo import play
-from musicality.formats import write_beats
+from musicality.formats import format_rhythm, write_beats
 from musicality.playback.straightening import plan_straightening
 from musicality.playback.stretch import stretch
 
@@ -127,6 +130,16 @@ def test_a_passage_in_three_comes_with_a_meter_map(tmp_path):
 
     straighten_clicks(tmp_path, rhythm_of([4] * 8, 100))
     assert Played((tmp_path / "out.mid").read_bytes()).bpms == [100]
+
+
+@quick
+@given(performances() | performances(pauses=True), st.sampled_from([0, 0.5, 1]), st.booleans())
+def test_any_take_gets_a_rising_time_map_and_a_tempo_map_that_fits(rhythm, strength, by_bars):
+    assume(rhythm.tempo > 20)
+    plan = plan_straightening(rhythm, round(rhythm.tempo), strength=strength, by_bars=by_bars)
+    assert (np.diff(plan.source) > 0).all() and (np.diff(plan.target) > 0).all()
+    lines = Played(format_rhythm(plan.grid, "midi", max_error=0.002)).bar_lines
+    assert np.abs(lines - plan.grid.downbeats[:, None]).min(axis=1).max() <= 0.002
 
 
 def test_a_persons_midi_file_beside_the_result_is_left_alone(tmp_path):

@@ -92,7 +92,7 @@ def straighten(
         length_of(stem)  # A missing stem shows before the wait for tracking.
     rhythm = rhythm_of(take, **options)
     tempo = rhythm.tempo or low
-    bpm = target_bpm or round(tempo)
+    bpm = target_bpm or max(low, round(tempo))
     if max(bpm / tempo, tempo / bpm) > _OTHER_LEVEL:
         warn(f"{take}: tracked at {tempo:.0f} BPM; if that is wrong, give --min-bpm or --max-bpm")
     if by == "bars" and not rhythm.meter:

@@ -69,26 +69,21 @@ def lay_out(rhythm: Rhythm, max_error: float | None, title: str, *, holds_audio:
     if 1 not in rhythm.positions:
         warn(f"{title or 'tempo map'}: no downbeats, so the bars are 4/4 from the first beat")
     steps, is_downbeat = _steps_and_downbeats(rhythm)
-    errors = np.where(is_downbeat, max_error or BAR_LINE_ERROR, max_error or DEFAULT_MAX_ERROR)
     times, lead_in, audio_start = rhythm.beats.copy(), _lead_in(rhythm.beats), 0.0
-    period, start = np.polyfit(steps, times, 1)
-    even = start + steps * round(period, 6)
     if not lead_in and not holds_audio:
         times[0] = 0
-    if times[0] and np.abs(even - times).max() <= TEMPO_MAP_ERROR:
-        times, knots = even, [0, len(steps) - 1]
-    else:
-        knots = _fewest_knots(steps, times, errors, is_downbeat)
+    knots, times = _fit_knots(steps, times, is_downbeat, max_error)
     if holds_audio:
-        first = (times[knots[1]] - times[0]) / steps[knots[1]]
+        first = (times[1] - times[0]) / knots[1]
         lead_in = whole_bar_lead_in(times[0] / first, int(steps[is_downbeat][0]), usual_bar(rhythm))
         audio_start = max(0, lead_in * first - times[0])
-    # Where the music's own tempo reaches the first beat in time, the lead-in needs no other.
+    # Where the music's own tempo reaches every beat in time, the lead-in needs no other.
+    period = round(float(np.polyfit(steps, rhythm.beats, 1)[0]), 6)
     slack = max_error or (TEMPO_MAP_ERROR if lead_in else BAR_LINE_ERROR)
-    if np.abs((lead_in + steps) * round(period, 6) - audio_start - rhythm.beats).max() <= slack:
-        periods = {0: round(float(period), 6)}
+    if np.abs((lead_in + steps) * period - audio_start - rhythm.beats).max() <= slack:
+        periods = {0: period}
     else:
-        periods = _periods_through(lead_in + steps[knots], audio_start + times[knots])
+        periods = _periods_through(lead_in + knots, audio_start + times)
     lines = _bar_lines(rhythm, lead_in + steps, is_downbeat)
     meters = dict(zip(lines.tolist(), np.diff(lines).tolist(), strict=False))
     project = Project(lead_in + steps, _changes(meters), _changes(periods), [], audio_start)
@@ -151,6 +146,19 @@ def _periods_through(places: Ints, times: Floats) -> dict[int, float]:
             periods[start] = round((time - reached) / (place - start), 6)
             start, reached = place, reached + periods[start] * (place - start)
     return periods
+
+
+def _fit_knots(
+    steps: Ints, times: Floats, is_downbeat: Bools, max_error: float | None
+) -> tuple[Ints, Floats]:
+    """The steps and times at which a tempo starts or ends. Even beats get their exact tempo."""
+    period, start = np.polyfit(steps, times, 1)
+    even = start + steps * round(period, 6)
+    if times[0] and np.abs(even - times).max() <= TEMPO_MAP_ERROR:
+        return steps[[0, -1]], even[[0, -1]]
+    errors = np.where(is_downbeat, max_error or BAR_LINE_ERROR, max_error or DEFAULT_MAX_ERROR)
+    chosen = _fewest_knots(steps, times, errors, is_downbeat)
+    return steps[chosen], times[chosen]
 
 
 def _fewest_knots(steps: Ints, times: Floats, errors: Floats, is_downbeat: Bools) -> list[int]:
