@@ -21,14 +21,14 @@ class Source:
 
 RECORDED = "recorded"
 SOURCES = {
-    "lieder": Source("openscore/lieder", "classical", 125, 40),
-    "quartets": Source("openscore/quartets", "classical", 90, 20),
-    "symphonies": Source("openscore/orchestral", "classical", 65),
+    "lieder": Source("openscore/lieder", "classical", 110, 40),
+    "quartets": Source("openscore/quartets", "classical", 130, 20),
+    "symphonies": Source("openscore/orchestral", "classical", 75),
     "solos": Source("weimar", "jazz", 110, 60),
     "swing": Source("swing", "jazz", 10),
     "accompaniment": Source("accompaniment", "live", 40, 20),
     "shuffle": Source("shuffle", "live", 15, 10),
-    "blues": Source("blues", "live", 15, 10),
+    "blues": Source("blues", "live", 20, 10),
     "band": Source("lakh", "varied", 65, 280),
     "loud": Source("lakh", "loud", 40, 50),
     "live": Source("lakh", "live", 70, 250),
@@ -46,7 +46,7 @@ SOURCES = {
     "beatless": Source("beatless", "varied", 20),
     "modules": Source("corpus/sequenced", RECORDED, 20),
     "clicked": Source("corpus/recordings", RECORDED, 85),
-    "played": Source("corpus/played", RECORDED, 35),
+    "played": Source("corpus/played", RECORDED, 15),
 }
 
 _HELD_OUT_COMPOSERS = (

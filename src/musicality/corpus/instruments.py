@@ -13,6 +13,7 @@ from musicality.audio import AUDIO_SUFFIXES, SAMPLE_RATE, read_mono
 from musicality.corpus.dsp import (
     add_at,
     clock,
+    envelope,
     hertz,
     noise,
     passed,
@@ -54,6 +55,7 @@ _SAMPLE_NAMES = {
 _KEY_ALIASES = {22: 42, 26: 46}
 
 _RECORDED_SHARE = 0.5  # Of the parts that a soundfont could play too.
+_ATTACK_HOP, _ATTACK_SECONDS, _LONGEST_LEAD_SECONDS = 64, 0.25, 0.1
 _NOTE_NAME = re.compile(r"([a-g])([#sb]?)(\d)", re.IGNORECASE)
 
 Preset = tuple[Path, int]
@@ -104,7 +106,9 @@ class Orchestra:
             return _play_recorded(random, fitting[random.integers(len(fitting))], part, length)
         if part.program == OSCILLATOR or part.program not in self._presets:
             return oscillate(random, part.notes, length)
-        return _sequence(self._choose(random, part.program), part.notes, length)
+        preset = self._choose(random, part.program)
+        lead = round(_preset_lead(preset, int(np.median(part.notes["pitch"]))) * SAMPLE_RATE)
+        return _sequence(preset, part.notes, length + lead)[lead:]
 
     def speak(self, random: Random, seconds: float) -> Floats | None:
         return speech(random, seconds, self._voices)
@@ -179,8 +183,25 @@ def _play_recorded(random: Random, recorded: Recorded, part: Part, length: int) 
         source = source[: int(where[-1]) + 2]
         sound = np.interp(where, np.arange(len(source)), source, right=0)
         shape = np.minimum(np.minimum(time / rise, time[::-1] / release), 1)
-        add_at(track, start - rise / 4, sound * shape * velocity**1.7)
+        lead = rise / 2 if is_slurred else _lead(source) / speed
+        add_at(track, start - lead, sound * shape * velocity**1.7)
     return track
+
+
+def _lead(note: Floats) -> float:
+    """How many seconds early a player starts this note, so that it is heard on the beat.
+
+    A bowed or blown note is heard when it reaches about half its level. A network that learns
+    the start of the sound in place of that is early on every orchestra.
+    """
+    level = envelope(note[: round(_ATTACK_SECONDS * SAMPLE_RATE)], _ATTACK_HOP)
+    seconds = np.argmax(level >= level.max() / 2) * _ATTACK_HOP / SAMPLE_RATE
+    return min(float(seconds), _LONGEST_LEAD_SECONDS)
+
+
+@cache
+def _preset_lead(preset: Preset, pitch: int) -> float:
+    return _lead(_sequence(preset, make_notes([(0, _ATTACK_SECONDS, pitch, 0.7)]), SAMPLE_RATE))
 
 
 @cache

@@ -83,7 +83,7 @@ def rescored(random: Random, score: Score) -> Score:
     """In another key, and often for one keyboard, since the scores have no music for piano solo."""
     shift, dynamics = random.integers(-4, 5), random.uniform(0.4, 1)
     is_song = any(part.program == PIANO for part in score.parts)
-    keyboard = int(random.choice(_KEYBOARDS)) if random.random() < 0.3 + 0.3 * is_song else None
+    keyboard = int(random.choice(_KEYBOARDS)) if random.random() < 0.4 + 0.25 * is_song else None
     in_sections = random.random() < (0.85 if len(score.parts) > 5 else 0.25)
     has_singer, soloist = random.random() < 0.8, int(random.choice(_SOLOISTS))
     players: dict[tuple[int, int], list[Part]] = {}

@@ -20,7 +20,7 @@ def with_rubato(random: Random, score: Score) -> tuple[Score, Floats]:
     """The notes with a player's touch, and the log of a factor on the length of each tick."""
     beats, is_downbeat = len(score.durations), score.positions == 1
     # One player can bend the time further than an ensemble can.
-    depth = np.exp(random.normal(0.1 if len(score.parts) <= 2 else -0.4, 0.5)).clip(0.2, 2)
+    depth = np.exp(random.normal(0.25 if len(score.parts) <= 2 else -0.4, 0.6)).clip(0.2, 3)
     notes = join(part.notes for part in score.parts)
     arch = _phrase_arches(random, _phrase_starts(random, score, notes), beats)
     chord_change = score.chord_changes / (score.chord_changes.max() + 1e-9)

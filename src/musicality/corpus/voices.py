@@ -130,11 +130,10 @@ def sing(random: Random, notes: Notes, length: int, spoken: Sequence[Syllable]) 
             first, second = (_vowel(random, turns % 1 - 0.5 + air, throat) for _ in range(2))
             consonant = _hiss(random)
         blend = np.clip(time / seconds * 2 - random.uniform(0.3, 2), 0, 1)
-        shape = np.minimum(
-            np.minimum(time / random.uniform(0.015, 0.09), (seconds - time) / 0.05), 1
-        )
+        rise = random.uniform(0.015, 0.09)
+        shape = np.minimum(np.minimum(time / rise, (seconds - time) / 0.05), 1)
         shape *= note["velocity"] * np.exp(0.3 * wander(random, len(time), 5000))
-        add_at(track, note["start"] - 0.01, (first + blend * (second - first)) * shape)
+        add_at(track, note["start"] - rise / 2, (first + blend * (second - first)) * shape)
         add_at(track, note["start"] - len(consonant) / SAMPLE_RATE, consonant)
     return track
 
