@@ -45,8 +45,11 @@ class Blocks:
     quiet: Floats
     """The loudness at that step."""
     loudness: Floats
-    distances: Floats
-    """(harmony, timbre and tempo; blocks; lags): the log distance to each block that follows."""
+    harmony: Floats
+    """(blocks, blocks) of log distances, which hold only for blocks that one cut can compare."""
+    sound: Floats
+    """The same for harmony and timbre together."""
+    tempo: Floats
 
 
 @dataclass(frozen=True)
@@ -147,8 +150,9 @@ def describe_blocks(evidence: Evidence) -> Blocks:
     quiet = sliding_window_view(padded, _GAP_STEPS).max(axis=1)
     steps = [start + quiet[start:stop].argmin() for start, stop in pairwise([0, *middles])]
     cuts = np.array(steps, np.intp)
-    distances = np.array([_measure_distances(rows[kept]) for rows in (harmony, timbre, tempo)])
-    return Blocks(cuts, quiet[cuts], loudness[kept], distances)
+    harmony, timbre, tempo = (_measure_distances(rows[kept]) for rows in (harmony, timbre, tempo))
+    squares = map(_as_square, (harmony, harmony + timbre, tempo))
+    return Blocks(cuts, quiet[cuts], loudness[kept], *squares)
 
 
 def describe_cuts(blocks: Blocks, first: int, stop: int) -> tuple[Ints, dict[str, Floats]]:
@@ -168,34 +172,41 @@ def describe_cuts(blocks: Blocks, first: int, stop: int) -> tuple[Ints, dict[str
 
 
 def _measure_distances(rows: Floats) -> Floats:
-    """(rows, lags): the log of the squared distance from each row to the one so many later."""
-    distances = np.full((len(rows), 2 * _CONTEXT_BLOCKS), np.inf, np.float32)
-    for lag in range(_NEIGHBOURS + 1, min(distances.shape)):
-        distances[:-lag, lag] = np.square(rows[lag:] - rows[:-lag]).sum(axis=1)
+    """The log of the squared distance from each row to those around it, which is the middle one."""
+    reach = 2 * _CONTEXT_BLOCKS
+    distances = np.full((len(rows), 2 * reach + 1), np.inf, np.float32)
+    for lag in range(_NEIGHBOURS + 1, min(len(rows), reach)):
+        squared = np.square(rows[lag:] - rows[:-lag]).sum(axis=1)
+        distances[:-lag, reach + lag] = distances[lag:, reach - lag] = squared
     return np.log1p(distances / FLOOR)
+
+
+def _as_square(band: Floats) -> Floats:
+    """View a band around a matrix's diagonal as the matrix, which for hours would be too large."""
+    size, width = band.shape
+    return sliding_window_view(band.ravel()[width // 2 :], size)[:: width - 1][:size]
 
 
 def _compare_sides(blocks: Blocks, first: int, place: int, stop: int) -> list[float]:
     """Work out the cues of one cut, in the order of `describe_cuts`."""
-    index = np.arange(max(first, place - _CONTEXT_BLOCKS), min(stop, place + _CONTEXT_BLOCKS))
-    cut, near = place - index[0], _NEAR_BLOCKS
-    nearby = index[max(0, cut - 1 - near) : cut + 1 + near, None]
-    harmony, timbre, tempo = blocks.distances[:, np.minimum(nearby, index), np.abs(nearby - index)]
-    before, after = nearby[:, 0] < place - 1, nearby[:, 0] > place
+    start, end = max(first, place - _CONTEXT_BLOCKS), min(stop, place + _CONTEXT_BLOCKS)
+    left, right = slice(start, place - 1), slice(place + 1, end)
+    before = slice(max(start, place - 1 - _NEAR_BLOCKS), place - 1)
+    after = slice(place + 1, min(end, place + 1 + _NEAR_BLOCKS))
 
     def lead_of_own_side(distances: Floats) -> float:
-        best = distances.min(axis=1)
-        ahead = distances[before, cut + 1 :].min(axis=1) - best[before]
-        return min(ahead.mean(), np.mean(distances[after, : cut - 1].min(axis=1) - best[after]))
+        return min(
+            np.mean(distances[near, other].min(axis=1) - distances[near, start:end].min(axis=1))
+            for near, other in ((before, right), (after, left))
+        )
 
-    left, right = index[: cut - 1, None], index[cut + 1 :]
-    fall = np.median(blocks.loudness[index]) - blocks.quiet[place]
-    silence = np.clip(fall, SILENT_BELOW / 2, DYNAMIC_RANGE)
+    fall = np.median(blocks.loudness[start:end]) - blocks.quiet[place]
+    silence = min(max(fall, SILENT_BELOW / 2), DYNAMIC_RANGE)
     room = np.log(min(1, 2 * min(place - first, stop - place) / _CONTEXT_BLOCKS))
     return [
         silence,
         room * (1 - silence / DYNAMIC_RANGE),
-        blocks.distances[0, left, right - left].min(),
-        lead_of_own_side(harmony + timbre),
-        lead_of_own_side(tempo),
+        blocks.harmony[left, right].min(),
+        lead_of_own_side(blocks.sound),
+        lead_of_own_side(blocks.tempo),
     ]

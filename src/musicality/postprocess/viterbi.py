@@ -25,8 +25,8 @@ def viterbi(scores: Floats, transitions: Floats, jumps: Floats | None = None) ->
         for jump in np.flatnonzero(jumps > -np.inf):
             by_step[jump] = np.maximum(by_step[jump], jumps[jump])
     totals = scores.astype(np.float64)
-    for step in range(1, steps):
-        totals[step] += (totals[step - 1, :, None] + by_step[step]).max(axis=0)
+    for before, here, moves in zip(totals[:-1, :, None], totals[1:], by_step[1:], strict=True):
+        here += np.maximum.reduce(before + moves)
     path = np.full(steps, totals[-1].argmax())
     for step in range(steps - 1, 0, -1):
         path[step - 1] = (totals[step - 1] + by_step[step][:, path[step]]).argmax()
