@@ -40,8 +40,7 @@ CONFIGS = {
 }
 AVERAGED_STEPS, WARM_UP_STEPS, DECAY_SHARE = 500, 200, 0.65
 CHECKS, RESCAN_STEPS = 8, 150
-# The result is the mean of the last checks and of the start, which limits what is forgotten.
-AVERAGED_CHECKS, START_COPIES = 6, 2
+AVERAGED_CHECKS = 4  # The mean of the last checks does better on records than the last alone.
 
 Batch = dict[str, Tensor]
 
@@ -141,7 +140,7 @@ def fit(name: str, start: nn.Module, config: Config, seconds: float, output: Pat
     late = [deepcopy(start) for _ in checks[-AVERAGED_CHECKS:]]
     for each, weights in zip(late, checks[-AVERAGED_CHECKS:], strict=True):
         each.load_state_dict(weights)
-    return average([*late, *[start] * START_COPIES])
+    return average(late)
 
 
 def main() -> None:

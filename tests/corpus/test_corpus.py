@@ -13,6 +13,7 @@ from musicality.cli import main
 from musicality.corpus import build
 from musicality.corpus.arrange import excerpt, in_odd_eighths, rearrange, with_changing_meter
 from musicality.corpus.build import onset_lag
+from musicality.corpus.dsp import envelope
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import at_tapped_level, read_pop909, read_score, with_checked_bars
 from musicality.corpus.performance import STYLES, perform
@@ -210,3 +211,26 @@ def test_a_recorded_instrument_plays_each_note_at_its_pitch_and_time(tmp_path, n
     sound = orchestra.play(np.random.default_rng(0), part, 2 * RATE, synthetic=False)
     assert pitch_of(sound, 30, 3000) == pytest.approx(hertz * 2 ** (3 / 12), rel=0.02)
     assert np.argmax(np.abs(sound) > 0.1) / RATE == pytest.approx(0.5, abs=0.01)
+
+
+def heard_at(orchestra, program, seed):
+    """When a note that is written at 0.5 s reaches half the level of its first 0.2 s."""
+    part = Part(program, make_notes([(0.5, 1.9, 69, 0.7)]))
+    sound = orchestra.play(np.random.default_rng(seed), part, 2 * RATE, synthetic=False)
+    level = envelope(sound[: round(0.7 * RATE)], 100)
+    return np.argmax(level > level.max() / 2) * 100 / RATE
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_recorded_note_with_a_slow_attack_is_heard_on_its_beat(tmp_path, seed):
+    swell = np.minimum(np.arange(3 * RATE) / (0.16 * RATE), 1)
+    bowed = 0.5 * swell * np.sin(2 * np.pi * 440 * np.arange(3 * RATE) / RATE)
+    write_audio(tmp_path / "40-violin/A4.wav", [(bowed[None], RATE)])
+    assert heard_at(Orchestra(instruments=tmp_path), 40, seed) == pytest.approx(0.5, abs=0.015)
+
+
+@pytest.mark.skipif(not SOUNDFONT.exists(), reason="needs the timgm6mb-soundfont package")
+@pytest.mark.parametrize("program", [0, 40, 52, 60])
+def test_a_soundfonts_note_is_heard_on_its_beat(program):
+    pytest.importorskip("tinysoundfont")
+    assert heard_at(Orchestra([SOUNDFONT]), program, 0) == pytest.approx(0.5, abs=0.015)
