@@ -23,7 +23,6 @@ DOCUMENTED = [
 ]
 # Each has its upgrade step in the changelog.
 RENAMED = {("musicality live", "--meter"): "--meters"}
-REMOVED = {"--lead-in"}
 
 
 @pytest.fixture
@@ -47,7 +46,7 @@ def test_a_command_takes_its_documented_options(line, shown):
     for name in line.split()[1:]:
         command = command.get_command(None, name)
     flags = {flag for each in command.params for flag in each.opts + each.secondary_opts}
-    assert {RENAMED.get((line, flag), flag) for flag in shown} - REMOVED <= flags
+    assert {RENAMED.get((line, flag), flag) for flag in shown} <= flags
 
 
 def test_activations_decode_to_their_beats(tracker):

@@ -24,6 +24,7 @@ from musicality.formats.options import (
     CUES,
     DECIMALS,
     DEFAULT_MAX_ERROR,
+    LEAD_INS,
     MARKERS,
     MAX_ERROR_LIMITS,
     MAX_OFFSET,
@@ -160,6 +161,11 @@ _EXPORT_OPTIONS: dict[str, dict[str, Any]] = {
         "callback": _checked,
         "metavar": "HH:MM:SS:FF",
         "help": "Where the timeline starts.  [default: 01:00:00:00 for edl, else 00:00:00:00]",
+    },
+    "--lead-in": {
+        "type": _choice(LEAD_INS),
+        "help": "What a MIDI map has before the first downbeat: a tempo of its own (the default), "
+        "or none, so that you cut the audio there.",
     },
     "--curves": {
         "is_flag": True,

@@ -35,6 +35,7 @@ DECIMALS = ("point", "comma")
 NUMBERINGS = ("positions", "counts")
 CUES = ("memory", "hot", "none")
 MARKERS = ("beats", "bars", "counts", "eights", "sections")
+LEAD_INS = ("tempo", "none")
 EXPORT_OPTIONS = (
     "numbering",
     "offset",
@@ -43,6 +44,7 @@ EXPORT_OPTIONS = (
     "markers",
     "fps",
     "start_timecode",
+    "lead_in",
     "replace_grids",
     "replace_locked",
     "curves",
@@ -111,6 +113,7 @@ class DjOptions(SongOptions):
 @dataclass(frozen=True, kw_only=True)
 class TimelineOptions(SongOptions):
     max_error: float | None = None
+    lead_in: str | None = None
     markers: str | None = None
     fps: str | float | None = None
     start_timecode: str | None = None
@@ -127,6 +130,7 @@ class WriteOptions(DjOptions, TimelineOptions):
         check_choice("numbering", self.numbering, NUMBERINGS)
         check_choice("cues", self.cues, CUES)
         check_choice("markers", self.markers, MARKERS)
+        check_choice("lead_in", self.lead_in, LEAD_INS)
         if self.fps is not None:
             FrameRate.parse(self.fps)
         if self.start_timecode is not None:

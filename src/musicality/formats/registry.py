@@ -154,7 +154,7 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             lambda: timelines.midi.write,
             binary=True,
             uses_audio=True,
-            takes=("numbering", "max_error"),
+            takes=("numbering", "max_error", "lead_in"),
         ),
         "dawproject": Format(
             ".dawproject",
@@ -197,7 +197,9 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
             takes=_DJ_OPTIONS,
         ),
         "reaper": Format(
-            ".reaper.csv", lambda: timelines.markers.write_reaper, takes=("numbering", "markers")
+            ".reaper.csv",
+            lambda: timelines.markers.write_reaper,
+            takes=("numbering", "markers", "lead_in"),
         ),
         "edl": Format(
             ".edl", lambda: timelines.video.write_edl, uses_audio=True, takes=_VIDEO_OPTIONS

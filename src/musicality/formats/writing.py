@@ -61,6 +61,7 @@ def write_beats(
     markers: str | None = None,
     fps: str | float | None = None,
     start_timecode: str | None = None,
+    lead_in: str | None = None,
     in_place: bool = False,
     replace_grids: bool = False,
     replace_locked: bool = False,
@@ -87,6 +88,8 @@ def write_beats(
         markers: Where markers go: on "beats", "bars", "counts", "eights" or "sections".
         fps: A video timeline's frame rate, such as 25 or "29.97df". By default that of `audio`.
         start_timecode: Where that timeline starts, such as "01:00:00:00".
+        lead_in: What a MIDI map has before the first downbeat: a "tempo" of its own, or "none".
+            With "none", a warning says where to cut the audio, and REAPER's markers move to match.
         in_place: `path` is the song, and Serato's tags go into it.
         replace_grids: Replace a BPM tag or an unlocked Serato grid that we did not write.
         replace_locked: Replace a Serato grid that is locked.
@@ -111,6 +114,7 @@ def write_beats(
         markers=markers,
         fps=fps,
         start_timecode=start_timecode,
+        lead_in=lead_in,
         replace_grids=replace_grids,
         replace_locked=replace_locked,
         overwrite=overwrite,

@@ -10,7 +10,7 @@ from formats.rhythms import AWKWARD, in_four, performances, quick, with_sections
 from hypothesis import given
 from hypothesis import strategies as st
 
-from musicality import MusicalityWarning, Rhythm
+from musicality import MusicalityWarning, Rhythm, Section
 from musicality.formats import format_rhythm
 
 
@@ -96,6 +96,26 @@ def test_a_song_that_is_too_early_for_a_lead_in_catches_up_in_its_first_bar():
     played = play(rhythm)
     assert played.tempi[1:] == [(4, 500_000)]
     np.testing.assert_allclose(played.bar_lines[1:], rhythm.downbeats[1:], rtol=0, atol=1e-5)
+
+
+@pytest.mark.parametrize("pickup", [0, 3])
+def test_with_no_lead_in_the_first_downbeat_is_tick_0(pickup):
+    steps = np.arange(-pickup, 32)
+    start = 0.08 + pickup / 2
+    rhythm = Rhythm(start + steps / 2, steps % 4 + 1, sections=[Section(start + 4, 16, "B")])
+    with pytest.warns(MusicalityWarning, match=f"bar 1 is at {start:.3f} s, so cut the audio"):
+        played, markers = (
+            play(rhythm, lead_in="none"),
+            format_rhythm(rhythm, "reaper", lead_in="none"),
+        )
+    assert (played.meters, played.bpms, played.markers) == ([4], [120], [(pytest.approx(4), "B")])
+    np.testing.assert_allclose(played.notes, np.arange(32) / 2, atol=1e-6)
+    assert markers.decode().splitlines()[1:3] == ["M1,Bar 1,0:00.000,,", "M2,Bar 2,0:02.000,,"]
+
+
+def test_the_lead_in_has_a_tempo_of_its_own_by_default():
+    rhythm = in_four([0.5] * 32, start=0.08)
+    assert play(rhythm).bpms == play(rhythm, lead_in="tempo").bpms == [750, 120]
 
 
 def test_a_change_of_tempo_is_on_its_own_bar_line():

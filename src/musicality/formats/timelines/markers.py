@@ -9,7 +9,7 @@ from musicality.errors import UnwritableError, warn
 from musicality.formats.options import TimelineOptions, required_counts
 from musicality.formats.song import as_text
 from musicality.formats.text_files import csv_text
-from musicality.formats.timelines.project import bar_numbers
+from musicality.formats.timelines.project import as_imported, bar_numbers
 from musicality.formats.times import require_nonnegative
 from musicality.rhythm import Rhythm
 from musicality.rhythm.bars import numbered_beats
@@ -83,7 +83,8 @@ def _at_sections(rhythm: Rhythm, bars: Ints) -> list[Marker]:
 
 def write_reaper(rhythm: Rhythm, options: TimelineOptions) -> bytes:
     rows = [["#", "Name", "Start", "End", "Length"]]
-    for number, marker in enumerate(markers_of(rhythm, options, in_daw=True), 1):
+    markers = markers_of(as_imported(rhythm, options), options, in_daw=True)
+    for number, marker in enumerate(markers, 1):
         name, start = one_line(marker.name), round(marker.time * 1000)
         if marker.end is None:
             rows.append([f"M{number}", name, _clock(start), "", ""])

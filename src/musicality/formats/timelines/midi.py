@@ -8,7 +8,7 @@ import mido
 from musicality.arrays import Bools
 from musicality.formats.options import TimelineOptions
 from musicality.formats.song import describe_song
-from musicality.formats.timelines.project import Project, lay_out
+from musicality.formats.timelines.project import Project, as_imported, lay_out
 from musicality.formats.times import require_grid_beats
 from musicality.rhythm import Rhythm
 
@@ -18,6 +18,7 @@ _HIGH_WOOD_BLOCK, _LOW_WOOD_BLOCK = 76, 77
 
 
 def write(rhythm: Rhythm, options: TimelineOptions) -> bytes:
+    rhythm = as_imported(rhythm, options)
     require_grid_beats(rhythm, "a MIDI tempo map")
     title = describe_song(rhythm, options.audio, options.title).title
     project = lay_out(rhythm, options.max_error, title, holds_audio=False)

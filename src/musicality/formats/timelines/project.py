@@ -13,8 +13,9 @@ import numpy as np
 
 from musicality.arrays import Bools, Floats, Ints
 from musicality.errors import warn
-from musicality.formats.options import BAR_LINE_ERROR, DEFAULT_MAX_ERROR
+from musicality.formats.options import BAR_LINE_ERROR, DEFAULT_MAX_ERROR, TimelineOptions
 from musicality.formats.song import as_text
+from musicality.formats.times import shifted
 from musicality.rhythm import Rhythm
 from musicality.rhythm.bars import METER_LIMITS
 from musicality.rhythm.pauses import beats_spanned
@@ -91,6 +92,18 @@ def lay_out(rhythm: Rhythm, max_error: float | None, title: str, *, holds_audio:
     names = (" ".join(as_text(section.text).split()) or "section" for section in rhythm.sections)
     markers = [(max(0, round(place)), name) for place, name in zip(places, names, strict=True)]
     return replace(project, markers=markers)
+
+
+def as_imported(rhythm: Rhythm, options: TimelineOptions) -> Rhythm:
+    """The rhythm in the project's time. With no lead-in, that starts on the first downbeat."""
+    if options.lead_in != "none" or not len(rhythm.beats):
+        return rhythm
+    if start := float(rhythm.beats[np.argmax(rhythm.positions == 1)]):
+        warn(
+            f"{options.audio or options.title or 'tempo map'}: bar 1 is at {start:.3f} s, so cut "
+            "the audio there, or place it that long before the project's start"
+        )
+    return shifted(rhythm, -start)
 
 
 def bar_numbers(rhythm: Rhythm) -> Ints:
