@@ -17,6 +17,8 @@ from musicality.playback.straightening import plan_straightening
 from musicality.playback.stretch import stretch
 
 RAMP = rhythm_of([4] * 12, np.linspace(100, 130, 48), start=0.7)
+# Seconds. `hits` smooths over 2 ms, so it cannot place a hit more closely.
+HIT_ERROR = 0.002
 
 
 def run(*arguments):
@@ -63,12 +65,39 @@ def test_straightened_stems_add_up_to_the_straightened_take(tmp_path):
         (saved(tmp_path / f"{name}.wav", samples), tmp_path / f"{name} out.wav")
         for name, samples in {"take": near + far, "near": near, "far": far}.items()
     )
-    other_rate = saved(tmp_path / "room.wav", silence(3), 48_000), tmp_path / "room out.wav"
-    options = [part for stem in (*stems, other_rate) for part in ("--stem", *stem)]
+    short = saved(tmp_path / "room.wav", silence(3)), tmp_path / "room out.wav"
+    options = [part for stem in (*stems, short) for part in ("--stem", *stem)]
     assert run("straighten", *take, "--beats", tmp_path / "take.beats", *options).exit_code == 0
     total = sum(samples_in(output) for _, output in stems)
     np.testing.assert_allclose(total, samples_in(take[1]), atol=1e-4)
-    assert Sound.read(other_rate[1]).seconds == pytest.approx(total.shape[1] / RATE, abs=1e-3)
+    assert Sound.read(short[1]).seconds == pytest.approx(total.shape[1] / RATE, abs=1e-3)
+
+
+@pytest.mark.parametrize("rates", [(44_100, 48_000), (96_000, 44_100)])
+def test_one_sound_recorded_at_two_rates_is_still_one_sound(tmp_path, rates):
+    rhythm, hertz = rhythm_of([4] * 3, np.linspace(100, 130, 12)), np.array([110, 467, 1900, 7300])
+
+    def recorded(rate):
+        time = np.arange(8 * rate) / rate
+        since = time - rhythm.beats[np.searchsorted(rhythm.beats, time) - 1]
+        swell = 1 + 9 * np.exp(-(((since - 0.02) / 0.005) ** 2))
+        return 0.02 * swell * np.sin(2 * np.pi * hertz[:, None] * time).sum(axis=0)
+
+    def spectrum(path, rate):
+        """Of six seconds, up to 10 kHz. Its bins are the same frequencies at any rate."""
+        assert Sound.read(path).rate == rate
+        samples = samples_in(path)[0, rate : 7 * rate]
+        return np.fft.rfft(samples * np.hanning(6 * rate))[:60_000] / rate
+
+    write_beats(rhythm, beats := tmp_path / "take.beats")
+    take, stem = (
+        (saved(tmp_path / f"{rate}.wav", recorded(rate), rate), tmp_path / f"{rate} out.wav")
+        for rate in rates
+    )
+    assert run("straighten", *take, "--beats", beats, "--stem", *stem).exit_code == 0
+    one, other = spectrum(take[1], rates[0]), spectrum(stem[1], rates[1])
+    # With one inverted, they cancel by 60 dB, which a slip of one sample would spoil.
+    assert np.linalg.norm(one - other) < 1e-3 * np.linalg.norm(one)
 
 
 def test_two_microphones_with_bleed_stay_as_alike_as_they_were(tmp_path):
@@ -79,6 +108,8 @@ def test_two_microphones_with_bleed_stay_as_alike_as_they_were(tmp_path):
     outputs = tmp_path / "near out.wav", tmp_path / "far out.wav"
     run("straighten", near, outputs[0], "--beats", beats, "--stem", far, outputs[1])
     after = np.corrcoef([samples_in(output)[0] for output in outputs])[0, 1]
+    # Stretching takes about 0.6 dB off noise, and less off what the tracks share, since that sets
+    # the phases. If only their difference lost it, 0.8 would become 0.824.
     assert after == pytest.approx(np.corrcoef(a + b / 2, a / 2 + b)[0, 1], abs=0.02)
 
 
@@ -102,10 +133,16 @@ def test_a_lower_strength_keeps_that_share_of_the_feel_and_none_of_the_drift(
     rhythm = drifting.replace(beats=drifting.beats + feel)
     times, _ = straighten_clicks(tmp_path, rhythm, "--bpm", 120, "--strength", strength)
     late = times - 2 - np.arange(64) / 2
-    np.testing.assert_allclose(late[4:-4], kept * feel[4:-4], atol=0.004)
-    # At the ends, the tempo is known from one side only.
-    np.testing.assert_allclose(late, kept * feel, atol=0.012)
-    assert not (tmp_path / "out.mid").exists()
+    np.testing.assert_allclose(late[8:-8], kept * feel[8:-8], atol=HIT_ERROR)
+    # Near an end the tempo is known from one side only, so some feel is taken for drift.
+    np.testing.assert_allclose(late, kept * feel, atol=HIT_ERROR + kept * 0.04 / 4)
+    assert not list(tmp_path.glob("*.mid"))
+
+
+@pytest.mark.parametrize("count", [2, 3, 5, 48])
+def test_steady_drift_is_not_taken_for_feel_even_at_the_ends(count):
+    plan = plan_straightening(Rhythm(RAMP.beats[:count]), 120, strength=0)
+    np.testing.assert_allclose(plan.target[1:], 1 + np.arange(count) / 2, rtol=0, atol=0.001)
 
 
 def test_by_bars_the_downbeats_move_and_each_bar_keeps_its_proportions(tmp_path):
@@ -123,13 +160,13 @@ def test_a_passage_in_three_comes_with_a_meter_map(tmp_path):
     rhythm = rhythm_of([4] * 6 + [3] * 3 + [4] * 6, np.linspace(117, 123, 57))
     rhythm = rhythm.replace(sections=[Section(*rhythm.downbeats[[6, 9]], "waltz")])
     times, said = straighten_clicks(tmp_path, rhythm)
-    project = Played((tmp_path / "out.mid").read_bytes())
-    assert (project.meters, project.bpms, "out.mid" in said) == ([4, 3, 4], [120], True)
+    project = Played((tmp_path / "out.tempo.mid").read_bytes())
+    assert (project.meters, project.bpms, "out.tempo.mid" in said) == ([4, 3, 4], [120], True)
     np.testing.assert_allclose(project.bar_lines[1:], times[rhythm.positions == 1], atol=0.005)
     assert project.markers == [(pytest.approx(14), "waltz")]
 
     straighten_clicks(tmp_path, rhythm_of([4] * 8, 100))
-    assert Played((tmp_path / "out.mid").read_bytes()).bpms == [100]
+    assert Played((tmp_path / "out.tempo.mid").read_bytes()).bpms == [100]
 
 
 @quick
@@ -143,26 +180,34 @@ def test_any_take_gets_a_rising_time_map_and_a_tempo_map_that_fits(rhythm, stren
 
 
 def test_a_persons_midi_file_beside_the_result_is_left_alone(tmp_path):
-    (tmp_path / "out.mid").write_bytes(b"mine")
+    (tmp_path / "out.tempo.mid").write_bytes(b"mine")
     straighten_clicks(tmp_path, RAMP)
     before = (tmp_path / "out.wav").read_bytes()
     write_beats(rhythm_of([4, 4, 3, 4, 4]), beats := tmp_path / "other.beats")
     result = run("straighten", tmp_path / "take.wav", tmp_path / "out.wav", "--beats", beats)
-    assert (result.exit_code, (tmp_path / "out.mid").read_bytes()) == (1, b"mine")
+    assert (result.exit_code, (tmp_path / "out.tempo.mid").read_bytes()) == (1, b"mine")
     assert (tmp_path / "out.wav").read_bytes() == before
+
+
+def test_the_map_of_the_take_as_it_was_played_is_left_alone(tmp_path):
+    rhythm = rhythm_of([4, 4, 3, 4, 4], 117)
+    write_beats(rhythm, played := tmp_path / "out.mid")
+    before = played.read_bytes()
+    straighten_clicks(tmp_path, rhythm, "--bpm", 120)
+    assert played.read_bytes() == before
 
 
 def test_a_faster_middle_keeps_a_tempo_of_its_own(tmp_path):
     drift = 1 + 0.01 * np.sin(np.arange(96) / 5)
     rhythm = rhythm_of([4] * 24, np.repeat([100, 140, 100], 32) * drift)
     times, said = straighten_clicks(tmp_path, rhythm, "--bpm", 100)
-    project = Played((tmp_path / "out.mid").read_bytes())
+    project = Played((tmp_path / "out.tempo.mid").read_bytes())
     assert project.bpms == pytest.approx([100, 140, 100], abs=0.01) and "strays" not in said
     assert [place for place, _ in project.tempi] == [0, 36, 68]
     np.testing.assert_allclose(project.notes, times, atol=0.005)
 
     times, _ = straighten_clicks(tmp_path, rhythm, "--bpm", 100, "--one-tempo")
-    np.testing.assert_allclose(np.diff(times), 0.6, atol=0.008)
+    np.testing.assert_allclose(times, times[0] + 0.6 * np.arange(96), atol=HIT_ERROR)
 
 
 def test_a_middle_that_is_reached_by_an_accelerando_gets_a_warning(tmp_path):
@@ -177,7 +222,8 @@ def test_hits_are_neither_doubled_nor_moved_and_a_held_note_stays_steady(speed):
     right = 0.3 * tone([110, 440], len(left) / RATE, 1e9)
     sound, span = Sound([(np.array([left, right]), RATE)]), np.array([0, 4.2])
     left, right = np.hstack(list(stretch(sound, span, span / speed)))
-    np.testing.assert_allclose(hits(left), times / speed, atol=0.008)
+    # The held note's phases turn the click's too, which can move its edge by a cycle.
+    np.testing.assert_allclose(hits(left), times / speed, atol=HIT_ERROR + 0.001)
     assert pitch_of(right, 300, 600) == pytest.approx(440, abs=0.3)
     levels = right[RATE // 4 :][: 2 * RATE].reshape(20, -1).std(axis=1)
     np.testing.assert_allclose(levels, 0.15, rtol=0.1)

@@ -3,13 +3,15 @@
 import tempfile
 import weakref
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
+import av
 import numpy as np
 
 from musicality.arrays import Floats
 from musicality.audio.decoding import decode_file, depth_of
-from musicality.audio.samples import Bits, Block, uniform
+from musicality.audio.samples import Bits, Block, frame_of, samples_of, uniform
 from musicality.errors import MusicalityError
 from musicality.samples import BLOCK_SAMPLES
 
@@ -17,6 +19,7 @@ _HELD_BYTES = 8 << 20
 _SAMPLE_BYTES = 4
 # An MP3 decodes to higher peaks than went into it.
 _CEILING, _MP3_CEILING = 0.99, 0.75
+_FILTER = {"filter_size": "128"}  # Long enough to be flat to 20 kHz at 44.1 kHz.
 
 
 class Sound:
@@ -69,6 +72,17 @@ class Sound:
         stop = self.length if stop is None else stop
         for start in range(first, stop, BLOCK_SAMPLES):
             yield self.between(start, min(start + BLOCK_SAMPLES, stop)) * gain, self.rate
+
+    def at_rate(self, rate: int) -> "Sound":
+        """The same sound with no delay, in mono or stereo."""
+        if rate == self.rate:
+            return self
+        resampler = av.AudioResampler("fltp", rate=rate, options=_FILTER, threads=1)
+        frames = chain((frame_of(*block) for block in self.blocks()), [None])
+        resampled = chain.from_iterable(map(resampler.resample, frames))
+        # A sound of a few samples gives no frame, but must keep its rate and channels.
+        blocks = chain([self.between(0, 0)], map(samples_of, resampled))
+        return Sound(((samples, rate) for samples in blocks), self.bits)
 
 
 def safe_gain(peak: float, output: Path) -> float:

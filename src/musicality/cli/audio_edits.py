@@ -81,7 +81,8 @@ def straighten(
 ) -> None:
     """Warp a played take onto an even grid, at the same pitch.
 
-    If the meter or the tempo truly changes, a MIDI tempo map is written beside OUTPUT.
+    If the meter or the tempo truly changes, a MIDI tempo map is written beside OUTPUT, as
+    NAME.tempo.mid.
     """
     low, high = BPM_LIMITS
     if target_bpm is not None and not low <= target_bpm <= high:
@@ -105,7 +106,9 @@ def straighten(
             f"{take}: from {plan.strained_at:.0f} s it strays far from its tempo, so it will sound "
             "hurried or slowed there; to keep that, make a tempo map with 'musicality convert'"
         )
-    tempo_map, has_changes = output.with_suffix(".mid"), plan.changes_meter or len({*plan.bpms}) > 1
+    # NAME.mid may be the song's own MIDI, or the map of the take as it was played.
+    tempo_map = output.with_suffix(".tempo.mid")
+    has_changes = plan.changes_meter or len({*plan.bpms}) > 1
     # The map of an earlier run is written again, or it would no longer fit.
     if has_map := has_changes or (tempo_map.is_file() and owner_of(tempo_map) == "us"):
         check_replaceable([tempo_map], overwrite=overwrite)
@@ -121,7 +124,7 @@ def straighten(
     tempi = " and ".join(f"{each:g}" for each in dict.fromkeys(plan.bpms))
     level = f", {-20 * math.log10(gain):.1f} dB down so as not to clip" if gain < 1 else ""
     for path in outputs:
-        click.echo(f"Wrote {path}, at {tempi} BPM{level}.", err=True)
+        click.echo(f"Wrote {path}, at {tempi} BPM (played at {tempo:.1f}){level}.", err=True)
     if has_map:
         cause = "; the meter or the tempo changes, so import it too" if has_changes else ""
         click.echo(f"Wrote {tempo_map}{cause}.", err=True)

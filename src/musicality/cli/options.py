@@ -381,7 +381,7 @@ def rhythm_of(
     else:
         rhythm = tracker_for(model, meters)(song, hints=hints)
     if len(rhythm.beats) < 2:
-        advice = "has no beats within the song" if beats_file else "no beat was found"
+        advice = "has fewer than two beats within the song" if beats_file else "no beat was found"
         raise MusicalityError(f"{beats_file or song}: {advice}")
     if piece and piece > len(pieces := rhythm.split()):
         raise MusicalityError(f"{beats_file or song}: has no piece {piece}, only {len(pieces)}")

@@ -110,17 +110,14 @@ def plan_straightening(
 def straightened(tracks: list[Sound], plan: Straightening) -> list[Sound]:
     """The tracks of one take, warped alike. What follows the last beat keeps its speed.
 
-    Those of one rate are stretched as the channels of one sound, so that they stay in phase.
+    They are stretched as the channels of one sound, at their highest rate, to stay in phase.
     """
     after = max(max(track.seconds for track in tracks) - plan.source[-1], 1e-3)
     source, target = (np.append(times, times[-1] + after) for times in (plan.source, plan.target))
-    results: dict[Sound, Sound] = {}
-    for rate in {track.rate for track in tracks}:
-        group = [track for track in tracks if track.rate == rate]
-        blocks = stretch(_stacked(group), source, target)
-        whole = Sound(((block, rate) for block in blocks), group[0].bits)
-        results |= dict(zip(group, _unstacked(whole, group), strict=True))
-    return [results[track] for track in tracks]
+    rate = max(track.rate for track in tracks)
+    blocks = stretch(_stacked([track.at_rate(rate) for track in tracks]), source, target)
+    parts = _unstacked(Sound(((block, rate) for block in blocks), tracks[0].bits), tracks)
+    return [part.at_rate(track.rate) for part, track in zip(parts, tracks, strict=True)]
 
 
 def _stacked(tracks: list[Sound]) -> Sound:
@@ -185,14 +182,18 @@ def _passage_tempi(passages: list[Floats], bpm: float, ratio: float) -> list[flo
 def _feel(periods: Floats) -> Floats:
     """For the beat that ends each period, the seconds by which it is later than its neighbours."""
     times, weights = np.append(0, np.cumsum(periods)), np.hanning(2 * _REACH + 1)
-    # Past each end, the take is taken to go on at the tempo that it has there.
+    # An average lags behind a changing tempo. Adding the average of what it missed cancels that.
+    weights /= weights.sum()
+    weights = 2 * np.pad(weights, _REACH) - np.convolve(weights, weights)
+    # Past each end, the take is taken to go on drifting as it does there.
     head, tail = (_continued(end[: 2 * _REACH]) for end in (times, times[::-1]))
     padded = np.concatenate([head, times, tail[::-1]])
-    return (times - np.convolve(padded, weights / weights.sum(), "valid"))[1:]
+    return (times - np.convolve(padded, weights, "valid"))[1:]
 
 
 def _continued(times: Floats) -> Floats:
-    return np.polyval(np.polyfit(np.arange(len(times)), times, 1), np.arange(-_REACH, 0))
+    curve = np.polyfit(np.arange(len(times)), times, min(2, len(times) - 1))
+    return np.polyval(curve, np.arange(-2 * _REACH, 0))
 
 
 def _running_median(values: Floats) -> Floats:

@@ -85,7 +85,8 @@ def _with_onsets_held(
     onsets = _onsets(sound, source[0], source[-1], 2.3 * reach * fastest)
     # Past its ends the map runs on at normal speed, for the windows that reach there.
     source, target = (np.array([times[0] - 1, *times, times[-1] + 1]) for times in (source, target))
-    placed = np.interp(onsets, source, target)
+    attacks = np.array([_attack_near(sound, onset) for onset in onsets])
+    placed = np.interp(attacks, source, target) - (attacks - onsets)
     apart = np.diff(placed, prepend=-np.inf) > 2.05 * reach
     onsets, placed = onsets[apart], placed[apart]
     if not len(onsets):
@@ -100,6 +101,15 @@ def _with_onsets_held(
         for times, held in ((source, onsets), (target, placed))
     )
     return old, new
+
+
+def _attack_near(sound: Sound, onset: float) -> float:
+    """The time of the greatest rise in power, which the log-mel gives only to its frame."""
+    centre, slack = round(onset * sound.rate), round(_ONSET_SLACK_SECONDS * sound.rate)
+    samples = sound.between(centre - 2 * slack, centre + 2 * slack + 1)
+    energy = np.cumsum((np.diff(samples) ** 2).sum(axis=0), dtype=float)
+    rises = energy[2 * slack :] - 2 * energy[slack:-slack] + energy[: -2 * slack]
+    return (centre - slack + int(rises.argmax())) / sound.rate
 
 
 def _onsets(sound: Sound, start: float, end: float, least_gap: float) -> Floats:

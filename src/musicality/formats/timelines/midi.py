@@ -18,8 +18,9 @@ _HIGH_WOOD_BLOCK, _LOW_WOOD_BLOCK = 76, 77
 
 
 def write(rhythm: Rhythm, options: TimelineOptions) -> bytes:
-    rhythm = as_imported(rhythm, options)
     require_grid_beats(rhythm, "a MIDI tempo map")
+    rhythm = as_imported(rhythm, options)
+    require_grid_beats(rhythm, "a MIDI tempo map from the first downbeat")
     title = describe_song(rhythm, options.audio, options.title).title
     project = lay_out(rhythm, options.max_error, title, holds_audio=False)
     track, now = mido.MidiTrack([mido.MetaMessage("track_name", name=title or "Tempo map")]), 0
