@@ -25,6 +25,7 @@ nav:
       - Tempo maps and markers: reference/daws.md
       - Practice tracks, takes and loops: reference/playback.md
       - Live tracking: reference/live.md
+      - JavaScript and the practice page: reference/web.md
       - Evaluation: reference/evaluation.md
       - Metrics: reference/metrics.md
       - Datasets: reference/datasets.md

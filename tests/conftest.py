@@ -103,3 +103,13 @@ def firefox(tmp_path):
         yield driver
     finally:
         driver.cleanup()
+
+
+@pytest.fixture
+def own_pulse(tmp_path, monkeypatch):
+    """Keeps the test away from the user's sound server."""
+    if not shutil.which("pulseaudio"):
+        pytest.skip("needs PulseAudio and its ALSA plugin")
+    for name in "HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME":
+        monkeypatch.setenv(name, str(tmp_path))
+    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/socket")

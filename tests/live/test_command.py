@@ -4,20 +4,20 @@ import json
 import os
 import pty
 import re
-import shutil
 import signal
 import socket
 import subprocess
 import sys
 import termios
 import time
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import mido
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from processes import pulse_server, started
 from pythonosc.osc_message import OscMessage
 from synth import RATE
 
@@ -34,15 +34,6 @@ PIPES = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 def song(folder, bars):
     write_audio(folder / "song.wav", [(groove(120, bars)[0][None], RATE)])
     return folder / "song.wav"
-
-
-@contextmanager
-def started(command, **options):
-    with subprocess.Popen(command, **options) as process:
-        try:
-            yield process
-        finally:
-            process.kill()
 
 
 def test_raw_samples_give_the_beats_of_the_class_and_a_recording(tmp_path):
@@ -148,32 +139,6 @@ def test_samples_in_another_format_are_refused():
     noise = np.random.default_rng(0).bytes(40_000)
     done = subprocess.run([*RAW, "--sample-format", "f32le"], input=noise, **PIPES)
     assert done.returncode == 1 and b"not f32le samples" in done.stderr
-
-
-@contextmanager
-def pulse_server(folder):
-    """A PulseAudio of our own, whose default source is what is played to it."""
-    modules = [
-        f"module-native-protocol-unix socket={folder}/socket",
-        "module-null-sink norewinds=1",
-    ]
-    command = ["pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no"]
-    command += [f"--load={module}" for module in modules]
-    with started(command, stderr=subprocess.DEVNULL) as server:
-        while subprocess.run(["pactl", "info"], **PIPES).returncode:
-            assert server.poll() is None
-            time.sleep(0.1)
-        yield
-
-
-@pytest.fixture
-def own_pulse(tmp_path, monkeypatch):
-    """Keeps the test away from the user's sound server."""
-    if not shutil.which("pulseaudio"):
-        pytest.skip("needs PulseAudio and its ALSA plugin")
-    for name in "HOME", "XDG_RUNTIME_DIR", "XDG_CONFIG_HOME":
-        monkeypatch.setenv(name, str(tmp_path))
-    monkeypatch.setenv("PULSE_SERVER", f"unix:{tmp_path}/socket")
 
 
 def test_a_real_device_is_followed_lost_and_found_again(tmp_path, own_pulse):

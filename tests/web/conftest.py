@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from filelock import FileLock
-from web.support import run
+from web.support import hosting, run
 
 ROOT = Path(__file__).parents[2]
 
@@ -19,7 +19,7 @@ def has_node():
 
 @pytest.fixture(scope="session")
 def web(tmp_path_factory):
-    """web/ of a fresh copy of the project, with its tarball. Test processes share one."""
+    """web/ of a fresh copy of the project, with its tarball and site. Processes share one."""
     if not has_node():
         pytest.skip("needs Node.js 20.19 or later, with npm")
     base = tmp_path_factory.getbasetemp()
@@ -31,5 +31,14 @@ def web(tmp_path_factory):
                 shutil.copytree(ROOT / name, clone / name, ignore=built, dirs_exist_ok=True)
             shutil.copy(ROOT / "LICENSE", clone)
             run("npm ci && npm pack", clone / "web", shell=True)
+            run("npx vite build", clone / "web", shell=True)
             (clone / "built").touch()
     return clone / "web"
+
+
+@pytest.fixture
+def host(web):
+    """A static host. As on GitHub Pages, the page is in a folder: `host.page`."""
+    with hosting(web) as host:
+        host.page = f"{host.address}site/"
+        yield host

@@ -5,10 +5,12 @@ import shutil
 import subprocess
 import urllib.request
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 from editor.support import until
+from processes import started
 from synth import RATE, rhythm_of
 from web.support import at_rate, free_port, hosting, run, save, song_with_parts
 
@@ -81,6 +83,16 @@ def test_it_gives_pythons_results(app, tracker):
     assert len(results[0]["sections"]) > 1
     for found, (samples, rate, hints) in zip(results, songs, strict=True):
         assert_same(found, tracker(samples, rate, hints=Hints(**hints)))
+
+
+def test_the_app_developers_guide(app):
+    guide = (Path(__file__).parents[2] / "docs/guides/app-developer.md").read_text("utf-8")
+    given = """import { readFileSync } from "node:fs";
+        const samples = new Float32Array(readFileSync("groove.f32").buffer), sampleRate = 22050;"""
+    (app / "guide.js").write_text(given + guide.split("```js")[1].split("```")[0])
+    seconds, words = run(["node", "guide.js"], app).split(" ", 1)
+    assert float(seconds) == pytest.approx(0.25 + 66 * 60 / 112, abs=0.03)
+    assert words == "s is bar 17, beat 3\n"
 
 
 def test_hints_progress_cancelling_and_errors(app, tracker):
@@ -181,12 +193,9 @@ def vite_dev_server(app, web):
     port = free_port()
     address = f"http://127.0.0.1:{port}/"
     command = [web / "node_modules/.bin/vite", "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, cwd=app, stdin=subprocess.PIPE) as server:
-        try:
-            until(answers)
-            yield address
-        finally:
-            server.terminate()
+    with started(command, cwd=app, stdin=subprocess.PIPE):
+        until(answers)
+        yield address
 
 
 @pytest.mark.parametrize("serve", [static_host, vite_build, vite_dev_server])

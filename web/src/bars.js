@@ -2,8 +2,8 @@
 // Seconds to bars and beats, and back. An app asks on every frame, so this cannot wait for Python in the worker.
 // It is `BarClock` of musicality.rhythm, and tests hold the two to the same answers.
 
-import { indexFrom } from "../../src/musicality/editor/static/beats/grid.js";
-import { median, mod } from "../../src/musicality/editor/static/beats/rules.js";
+import { indexFrom } from "#editor/beats/grid.js";
+import { median, mod } from "#editor/beats/rules.js";
 import { MusicalityError } from "./errors.js";
 
 const LONGEST_BEAT_SECONDS = 3;

@@ -128,4 +128,5 @@ export function timeOf(rhythm: Pick<Rhythm, "beats" | "positions">, bar: number,
 export class MusicalityError extends Error {
   /** What failed: the caller's input, loading one of the package's files, or the worker. */
   code: "input" | "download" | "crash";
+  constructor(message: string, code?: MusicalityError["code"]);
 }

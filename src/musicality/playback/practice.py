@@ -3,6 +3,7 @@
 `recipe/make_voice.py` makes the spoken counts, and says from what.
 """
 
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -24,19 +25,22 @@ from musicality.rhythm.counts import count_length, eights_of
 from musicality.rhythm.pauses import beat_ends
 from musicality.rhythm.tempo import nearest_beats
 
-PATTERNS = {"every": tuple(range(1, 17)), "salsa": (1, 2, 3, 5, 6, 7), "one": (1,)}
+# The practice page reads this file too.
+_SHARED = json.loads(Path(__file__).with_name("counting.json").read_bytes())
+
+PATTERNS = {name: tuple(counts) for name, counts in _SHARED["patterns"].items()}
 CUES = ("voice", "clicks", "none")
 
-_SONG_GAIN, _VOICE_GAIN = 0.55, 0.45  # They add up to full scale.
-_FADE_SECONDS = 0.004
+_SONG_GAIN, _VOICE_GAIN = _SHARED["song_gain"], _SHARED["voice_gain"]  # They add up to full scale.
+_FADE_SECONDS = _SHARED["fade_seconds"]
 
 VOICE_FILE = Path(__file__).with_name("voice.flac")
-HIGHEST_COUNT = 8
-SLOT_SECONDS = 0.8
-STRESS_SECONDS = 0.25
+HIGHEST_COUNT = _SHARED["highest_count"]
+SLOT_SECONDS = _SHARED["slot_seconds"]
+STRESS_SECONDS = _SHARED["stress_seconds"]
 """The file has a slot for each word. Its vowel starts this far in: that moment goes on the beat."""
 
-_WORD_SECONDS = 0.45
+_WORD_SECONDS = _SHARED["word_seconds"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,7 +1,9 @@
 // Small helpers for the page. Text only ever goes in as text, never as markup.
 
+/** @type {(id: string) => any} */
 export const byId = (id) => document.getElementById(id);
 
+/** @param {string} tag @param {object} properties @param {...(Node | string)} children @returns {any} */
 export function element(tag, properties = {}, ...children) {
   const node = Object.assign(document.createElement(tag), properties);
   node.append(...children);
@@ -26,7 +28,10 @@ export const dateAndTime = (milliseconds) => new Date(milliseconds).toLocaleStri
 
 let toastTimer = 0;
 
-/** Say what just happened. An `offer`, {label, run}, adds a button, and stays until it is dealt with. */
+/**
+ * Say what just happened. An `offer` adds a button, and stays until it is dealt with.
+ * @param {string} message @param {{bad?: boolean, offer?: {label: string, run: () => unknown} | null}} options
+ */
 export function toast(message, { bad = false, offer = null } = {}) {
   const node = byId("toast");
   node.replaceChildren(element("span", {}, message));

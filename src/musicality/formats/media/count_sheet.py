@@ -24,6 +24,7 @@ tr { break-inside: avoid; }
 .section span { font-weight: normal; }
 .count { color: #777; font-size: 0.75em; }
 .none { background: repeating-linear-gradient(45deg, #fff 0 4px, #ddd 4px 5px); }
+@media screen and (max-width: 34em) { body { font-size: 9pt; } td, th { padding: 0.2em; } }
 @media print { body { margin: 0; max-width: none; padding: 0; } }
 """
 

@@ -2,6 +2,7 @@
 // so they cannot drift apart, and an edit is heard by the next beat.
 
 import { indexFrom } from "../beats/grid.js";
+import { clickSounds } from "./clicks.js";
 import { HOP_SAMPLES, stretch } from "./stretch.js";
 
 const BLOCK_SAMPLES = 5 * HOP_SAMPLES;
@@ -25,7 +26,7 @@ export class Player extends EventTarget {
     [this.music, this.clicks] = [0, 0].map(() => new GainNode(context));
     this.music.connect(context.destination);
     this.clicks.connect(context.destination);
-    this.tones = { count: tone(sound.rate, 2100, 1), bar: tone(sound.rate, 1570, 0.9), beat: tone(sound.rate, 1050, 0.5) };
+    this.tones = clickSounds(sound.rate);
   }
 
   /** The second of the song that reached the ear at `moment`, on the clock of events' time stamps. */
@@ -135,12 +136,4 @@ export class Player extends EventTarget {
     if (wasPlaying && (this.loop || this.#rest < this.sound.duration - 0.01)) this.play();
     else this.dispatchEvent(new Event("change"));
   }
-}
-
-function tone(rate, hertz, gain) {
-  const buffer = new AudioBuffer({ length: Math.round(0.04 * rate), sampleRate: rate });
-  buffer.getChannelData(0).forEach((_, index, samples) => {
-    samples[index] = gain * Math.cos((2 * Math.PI * hertz * index) / rate) * Math.exp(-index / (0.007 * rate));
-  });
-  return buffer;
 }
