@@ -17,6 +17,7 @@ class Source:
     """Its share of the clips, in parts of a thousand."""
     songs: float = 0
     """Its share of the whole songs, from which the beat-level network learns counts and form."""
+    only_swung: bool = False
 
 
 RECORDED = "recorded"
@@ -32,6 +33,7 @@ SOURCES = {
     "band": Source("lakh", "varied", 65, 280),
     "loud": Source("lakh", "loud", 40, 50),
     "live": Source("lakh", "live", 70, 250),
+    "swung": Source("lakh", "acoustic", 70, only_swung=True),
     "concert": Source("lakh", "concert", 10),
     "pop909": Source("pop909", "varied", 25, 170),
     "groove": Source("groove", "loud", 10, 10),

@@ -136,7 +136,7 @@ def _with_drummer(random: Random, score: Score, drummers: Sequence[Score]) -> Sc
         for drummer in drummers
         if drummer.meter == score.meter
         and abs(np.log(drummer.bpm / score.bpm)) < 0.15
-        and _swings(drummer) == _swings(score)
+        and swings(drummer) == swings(score)
     ]
     if not fitting or not score.positions.all() or score.positions.max() > score.meter:
         return score
@@ -151,7 +151,8 @@ def _fractions(score: Score) -> np.ndarray:
     return join(part.notes for part in score.parts)["start"] % 1
 
 
-def _swings(score: Score) -> bool:
+def swings(score: Score) -> bool:
+    """Whether more of its notes are on a beat's last triplet than on its middle."""
     fractions = _fractions(score)
     return bool(np.sum(np.abs(fractions - 0.66) < 0.06) > np.sum(np.abs(fractions - 0.5) < 0.06))
 

@@ -72,6 +72,7 @@ STYLES = {
     "loud": Style(drumless=0.02, distorted=0.65, by_machine=0.6, drum_decibels=-2, wash=True),
     "live": _LIVE,
     "jazz": replace(_LIVE, drumless=0.2, real_drummer=0.25, sung=0.15, swung=0, looseness=1.3),
+    "acoustic": replace(_LIVE, drumless=0.65, distorted=0, rubato=0.05, looseness=2, worn=0.35),
     "club": Style(drumless=0, real_drummer=0, distorted=0, by_machine=3, swung=0),
     "ballroom": Style(drumless=0.04, real_drummer=0, distorted=0, drum_decibels=-3, swung=0),
     "concert": _CONCERT,
