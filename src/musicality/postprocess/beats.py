@@ -93,6 +93,7 @@ def _decode_span(
     peaks = peaks[evidence.curve[peaks] > 0.5]
     intervals = _list_intervals(evidence, span, bpms, peaks, guide)
 
+    rubato = settings.rubato_weight * _measure_rubato(_refine_peaks(evidence.curve, peaks))
     trust = evidence.trust(np.arange(span.start, span.stop) / fps, settings)
     at_frames = trust * (beat_scores(curve) + settings.beat_bonus)
     margin = max(1, round(MARGIN_SECONDS * fps))
@@ -104,14 +105,14 @@ def _decode_span(
         frames = span.start + np.arange(start, min(stop + intervals[-1], len(curve)))
         if guide is not None:
             rows = slice(frames[0] // POOLING, frames[-1] // POOLING + 1)
-            deviations = _measure_change(guide.periods[rows, None], intervals) / guide.spread
+            deviations = _measure_change(guide.periods[rows, None], intervals)
+            deviations /= guide.spread + rubato
             by_step = settings.deviation_weight * priors.deviation_prior(deviations)
             steps = frames // POOLING - rows.start
             by_step.astype(np.float32).take(steps, axis=0, out=scores[: len(frames)], mode="clip")
         scores[: len(frames)] += at_frames[frames - span.start, None]
         return scores
 
-    rubato = settings.rubato_weight * _measure_rubato(peaks)
     # Sure peaks show by themselves how uneven the playing is, so they narrow the prior.
     changes = _measure_change(intervals[:, None], intervals)
     changes = priors.change_prior(changes, 1 / trust.mean(), rubato)
@@ -141,17 +142,14 @@ def _list_intervals(
     return np.arange(int(low), int(np.ceil(high)) + 1)
 
 
-def _measure_rubato(peaks: Ints) -> float:
-    """Measure how much one interval between peaks differs from the last.
-
-    It is the lower quartile, because each missed or stray peak spoils three of the changes.
-    """
+def _measure_rubato(peaks: Floats) -> float:
+    """Measure how much one interval between peaks usually differs from the last."""
     gaps = np.diff(peaks)
     changes = _measure_change(gaps[:-1], gaps[1:])
-    return float(np.quantile(changes, 0.25)) if len(changes) else 0.0
+    return float(np.median(changes)) if len(changes) else 0.0
 
 
-def _measure_change(before: Floats | Ints, after: Ints) -> Floats:
+def _measure_change(before: Floats | Ints, after: Floats | Ints) -> Floats:
     """About the log of the ratio of two numbers of frames, less what rounding explains."""
     return np.maximum(np.abs(before - after) - _ROUNDING_FRAMES, 0) / np.sqrt(before * after)
 

@@ -65,7 +65,7 @@ class DecoderSettings:
     change_weight: float
     """Weight of the prior on a change of interval from one beat to the next."""
     rubato_weight: float
-    """How far uneven peaks widen that prior."""
+    """How far uneven peaks widen that prior, and the next."""
     deviation_weight: float
     """Weight of the prior on an interval's distance from the tempo curve. 0 skips that pass."""
 
