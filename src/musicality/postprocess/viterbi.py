@@ -84,8 +84,10 @@ def _fill(scores: Floats, length: int, shortest: int, changes: Floats) -> None:
     # Frames go in blocks too short to hold two beats, laid end to end: NumPy is quick on long rows.
     step = max(1, min(shortest, _MOST_BLOCK_SCORES // count**2))
     tiled = np.tile(changes, step)
+    options = np.empty((count, step * count), scores.dtype)
+    spread = options.reshape(count, step, count)
     for start in range(0, length, step):
-        options = scores[start : start + step].T.repeat(count, axis=1)
+        spread[:] = scores[start : start + step].T[..., None]  # `repeat` is slow in WebAssembly.
         options += tiled
         ahead[start : start + step] += np.maximum.reduce(options).reshape(step, -1)[
             : length - start
