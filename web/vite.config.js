@@ -34,5 +34,6 @@ export default defineConfig({
     },
   },
   build: { outDir: here("site"), emptyOutDir: true, reportCompressedSize: false },
+  worker: { format: "es" },
   plugins: [{ name: "service-worker", writeBundle: writeServiceWorker }],
 });

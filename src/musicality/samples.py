@@ -1,8 +1,9 @@
 """The rules for samples that hold in every host: their limits, and how channels are mixed."""
 
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 from musicality.arrays import Floats
 
@@ -10,6 +11,15 @@ MAX_HOURS = 12
 TOO_LONG = f"longer than the limit of {MAX_HOURS} hours"
 BLOCK_SAMPLES = 1 << 18
 _RATES = range(1_000, 768_001)
+
+
+def as_floats(samples: NDArray[Any]) -> Floats:
+    """Float32 samples; integers are scaled to the range from -1 to 1."""
+    floats = np.ascontiguousarray(samples, dtype=np.float32)
+    if samples.dtype.kind == "f":
+        return floats
+    full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
+    return floats / full_scale - (samples.dtype.kind == "u")
 
 
 def why_unusable(samples: Floats, rate: float, seconds: float) -> str | None:

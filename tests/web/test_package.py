@@ -119,10 +119,13 @@ def test_hints_progress_cancelling_and_errors(app, tracker):
             tracker.track(Float32Array.of(0, NaN), 22050),
             tracker.format(rhythm, "png"),
         ].map(failure));
+        const pcm = Int16Array.from(samples, (sample) => 16000 * sample);
+        const channels = { sampleRate: 22050, numberOfChannels: 2, getChannelData: () => pcm };
+        const whole = await tracker.track(channels);
         const reused = await tracker.track(samples.fill(0), 22050);
         tracker.close();
         const closed = await failure(tracker.track(samples, 22050));
-        return { cancelled, rhythm, shares, again, halved, refused, reused, closed };""",
+        return { cancelled, rhythm, shares, again, halved, refused, whole, reused, closed };""",
     )
     assert found["cancelled"][0] == "AbortError"
     assert found["rhythm"]["tempo"] == pytest.approx(112, abs=0.1)
@@ -130,6 +133,7 @@ def test_hints_progress_cancelling_and_errors(app, tracker):
     assert len(found["shares"]) > 2
     # The frame network reports progress whenever it runs.
     assert found["again"] == [1] and found["halved"]["tempo"] == pytest.approx(56, abs=0.1)
+    assert found["whole"]["beats"] == pytest.approx(found["rhythm"]["beats"], abs=0.001)
     assert found["reused"]["beats"] == []
     causes = ["exactBpm", "bpm must be", "sampleRate", "sample rate", "Float32Array", "NaN", "midi"]
     errors = [*found["refused"], found["closed"]]

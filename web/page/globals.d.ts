@@ -7,6 +7,6 @@ declare module "signalsmith-stretch" {
     /** From the context's second `output` on, play from the song's second `input`. It holds one change to come. */
     schedule(change: { active: boolean; output: number; input?: number; rate?: number; semitones?: number }): Promise<unknown>;
   }
-  const create: { (context: BaseAudioContext, options: AudioWorkletNodeOptions): Promise<StretchNode>; moduleUrl: string };
+  const create: { (context: AudioContext): Promise<StretchNode>; moduleUrl: string };
   export default create;
 }

@@ -8,37 +8,47 @@ import { RATE, interleave, toPcm, wavFile } from "./sound/pcm.js";
 import * as store from "./store.js";
 import { getTracker, loading } from "./tracker.js";
 
-/** @typedef {import("./messages.js").Job} Job @typedef {import("musicality").Channels} Channels */
+/** @typedef {import("./messages.js").Job} Job @typedef {import("./sound/pcm.js").Pcm} Pcm */
+
+/** @param {Blob} file */
+async function readPcm(file) {
+  const pcm = await decodeFile(file).then(toPcm);
+  // The decoded floats take 21 MB a minute until the garbage collector runs. Reserving memory that is never touched makes it run.
+  setTimeout(() => new ArrayBuffer(2 ** 28));
+  return pcm;
+}
 
 /** A file is stored before it is tracked, so that a failed download loses nothing. @param {File} file @param {Job} job */
 export async function addSong(file, job) {
   job.step("Reading the file");
-  const audio = await decodeFile(file);
-  const id = await digest(audio);
+  const pcm = await readPcm(file);
+  const id = await digest(pcm);
   job.signal.throwIfAborted();
   const known = await store.read("songs", id);
-  if (known) return prepare(known, audio, job);
+  if (known) return prepare(known, pcm, job);
 
-  const [title, seconds] = [file.name.replace(/(?<=.)\.\w+$/, ""), audio.getChannelData(0).length / RATE];
+  const [title, seconds] = [file.name.replace(/(?<=.)\.\w+$/, ""), pcm[0].length / RATE];
   const entry = { id, title, added: Date.now(), seconds, rhythm: null, hints: {}, names: [], drill: PLAIN_DRILL, kept: [] };
-  await store.write(entry, { sounds: smallestSound(file, audio, seconds) });
+  // A video is mostly picture, so only its sound is kept.
+  await store.write(entry, { sounds: file.size > 3 * pcm[0].byteLength ? wavFile([interleave(pcm, 1)], 2) : file });
   // This asks the browser not to clear our songs when the device runs low on space.
   navigator.storage.persist?.();
-  return prepare(entry, audio, job);
+  return prepare(entry, pcm, job);
 }
 
 /** @param {import("./store.js").Entry} entry @param {Job} job */
 export async function openSong(entry, job) {
   job.step("Opening");
-  return prepare(entry, await decodeFile(await store.read("sounds", entry.id) ?? new Blob()), job);
+  return prepare(entry, await readPcm(await store.read("sounds", entry.id) ?? new Blob()), job);
 }
 
-/** Track the song, unless that has been done. @param {import("./store.js").Entry} entry @param {Channels} audio @param {Job} job */
-async function prepare(entry, audio, job) {
+/** Track the song, unless that has been done. @param {import("./store.js").Entry} entry @param {Pcm} pcm @param {Job} job */
+async function prepare(entry, pcm, job) {
   const { step, signal } = job;
   let activations = await store.read("activations", entry.id);
   if (!entry.rhythm || !activations) {
     const tracker = await waitForTracker(job);
+    const audio = { sampleRate: RATE, numberOfChannels: 2, getChannelData: (/** @type {number} */ side) => pcm[side] };
     activations = await tracker.activations(audio, { signal, onProgress: (share) => step("Listening", share) });
     step("Counting", 1);
     entry = { ...entry, rhythm: await tracker.decode(activations, { hints: entry.hints, signal }) };
@@ -48,8 +58,6 @@ async function prepare(entry, audio, job) {
     }
     await store.write(entry, { activations });
   }
-  const pcm = await toPcm(audio);
-  signal.throwIfAborted();
   return new Song(entry, pcm, activations);
 }
 
@@ -61,16 +69,9 @@ export async function waitForTracker({ step }) {
   return getTracker().finally(() => loading.removeEventListener("change", show));
 }
 
-/** A video is mostly picture, so only its sound is kept. @param {File} file @param {Channels} audio @param {number} seconds */
-function smallestSound(file, audio, seconds) {
-  if (audio.numberOfChannels > 2 || file.size < 1.1 * seconds * RATE * 2 * audio.numberOfChannels) return file;
-  return wavFile([interleave(Array.from({ length: audio.numberOfChannels }, (_, index) => audio.getChannelData(index)))], audio.numberOfChannels);
-}
-
-/** A song is known by its sound, so adding it again opens it with its corrections. @param {Channels} audio */
-async function digest(audio) {
-  const [step, channels] = [101, audio.numberOfChannels];
-  const all = Array.from({ length: channels }, (_, index) => audio.getChannelData(index));
-  const some = Float32Array.from({ length: all[0].length / step }, (_, index) => all[index % channels][index * step]);
+/** A song is known by its sound, so adding it again opens it with its corrections. @param {Pcm} pcm */
+async function digest(pcm) {
+  const step = 101;
+  const some = Int16Array.from({ length: pcm[0].length / step }, (_, index) => pcm[index % 2][index * step]);
   return new BigUint64Array(await crypto.subtle.digest("SHA-256", some))[0].toString(36);
 }

@@ -8,7 +8,7 @@ import { hideProblem, showProblem, withProgress } from "./messages.js";
 import { showSong } from "./song/screen.js";
 import { demoSong } from "./sound/demo.js";
 import * as store from "./store.js";
-import { getTracker } from "./tracker.js";
+import { getTracker, prepareTracker, releaseTracker } from "./tracker.js";
 
 /** @type {(() => void) | undefined} */
 let closeSong;
@@ -23,7 +23,9 @@ async function show(song) {
   closeSong = song ? showSong(song) : undefined;
   const hash = song ? `#${song.entry.id}` : "";
   if (location.hash !== hash) history[song ? "pushState" : "replaceState"](null, "", hash || location.pathname);
-  if (!song) await showList();
+  if (song) return releaseTracker();
+  prepareTracker();
+  await showList();
 }
 
 async function followAddress() {
@@ -72,6 +74,6 @@ ondrop = (event) => {
   addFiles([...event.dataTransfer?.files ?? []]);
 };
 
-if (isSecureContext) loadTracker();
-else showProblem("Browsers run this page only from an https:// address, or from localhost.");
+if (!isSecureContext) showProblem("Browsers run this page only from an https:// address, or from localhost.");
+else if (!location.hash) loadTracker();
 followAddress();

@@ -21,6 +21,15 @@ export function getTracker() {
   });
 }
 
+/** A tracker that has run holds 300 MB and never gives any back, so it is ended until it is next wanted. */
+export function releaseTracker() {
+  started?.then((tracker) => tracker.close(), () => {});
+  started = undefined;
+}
+
+/** Start the tracker ahead of need. A failure is reported when it is needed. */
+export const prepareTracker = () => getTracker().catch(() => {});
+
 async function start() {
   report({ state: "loading", share: 0 });
   const isKept = await keepOffline().catch(() => false);

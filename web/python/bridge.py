@@ -16,7 +16,7 @@ from musicality.core import CoreTracker
 from musicality.errors import InvalidValueError, quoted
 from musicality.network.activations import Activations
 from musicality.rhythm import Hints, Rhythm
-from musicality.samples import downmix, why_unusable
+from musicality.samples import as_floats, downmix, why_unusable
 
 FORMATS = ("json", "beats", "midi", "sheet")
 """Those whose libraries are in the package."""
@@ -34,11 +34,11 @@ class Bridge:
         self._core = CoreTracker(self._run, json.loads(metadata))
 
     def activations(self, channels: Any, rate: float, progress: Callable[[float], None]) -> bytes:
-        """Run the frame network on a list of `Float32Array`s, and give an `.npz` file."""
+        """Run the frame network on a typed array for each channel, and give an `.npz` file."""
         length = len(channels[0])
 
         def read(start: int, stop: int) -> Floats:
-            block = np.stack([_as_floats(each.subarray(start, stop)) for each in channels])
+            block = np.stack([_copy_floats(each.subarray(start, stop)) for each in channels])
             _check_samples(block, rate, length / rate)
             progress(start / length)
             return downmix(block)
@@ -67,11 +67,11 @@ class Bridge:
         dense = {name: np.ascontiguousarray(rows, np.float32) for name, rows in inputs.items()}
         tensors = [[name, list(rows.shape), rows.ravel()] for name, rows in dense.items()]
         results = self._network(outputs, tensors)
-        return [_as_floats(each.data).reshape(list(each.shape)) for each in results]
+        return [_copy_floats(each.data).reshape(list(each.shape)) for each in results]
 
 
-def _as_floats(array: Any) -> Floats:
-    return np.asarray(array.to_py())
+def _copy_floats(array: Any) -> Floats:
+    return as_floats(np.asarray(array.to_py()))
 
 
 def _check_samples(samples: Floats, rate: float, seconds: float) -> None:

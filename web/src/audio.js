@@ -17,11 +17,26 @@ export async function decodeFile(file) {
   };
   if (file.size > MAX_BYTES) throw new MusicalityError(`${name} is larger than the limit of 1 GB`);
   checkLength(await statedLength(file));
-  const buffer = await new OfflineAudioContext(1, 1, FILE_RATE).decodeAudioData(await file.arrayBuffer()).catch(() => {
+  const content = await file.arrayBuffer();
+  nameMp3Encoder(new Uint8Array(content));
+  const buffer = await new OfflineAudioContext(1, 1, FILE_RATE).decodeAudioData(content).catch(() => {
     throw new MusicalityError(`${name} has no sound that this browser can decode; MP3 and WAV work everywhere`);
   });
   checkLength(buffer.duration);
   return buffer;
+}
+
+/**
+ * Firefox skips an MP3's encoder delay only if it knows the encoder's name. FFmpeg signs some files "Lavf", and their
+ * beats would be 13 ms late, so they are signed "Lavc" instead.
+ * @param {Uint8Array} bytes
+ */
+function nameMp3Encoder(bytes) {
+  const textAt = (/** @type {number} */ start) => String.fromCharCode(...bytes.subarray(start, start + 200));
+  // An ID3 tag has a header of 10 bytes, whose last four give its size, 7 bits in each.
+  const frame = textAt(0).startsWith("ID3") ? 10 + bytes.subarray(6, 10).reduce((size, byte) => (size << 7) | byte) : 0;
+  const header = /^\xff.{12,37}(Xing|Info).{116}Lavf/s.exec(textAt(frame));
+  if (header) bytes[frame + header[0].length - 1] = "c".charCodeAt(0);
 }
 
 /** The seconds that a file's header states, or 0. Decoding hours of sound would end the page. @param {Blob} file */
@@ -37,7 +52,7 @@ async function statedLength(file) {
   return seconds;
 }
 
-/** @param {any} audio @param {number} [sampleRate] @returns {{channels: Float32Array[], rate: number}} */
+/** @param {any} audio @param {number} [sampleRate] @returns {{channels: (Float32Array | Int16Array)[], rate: number}} */
 export function channelsOf(audio, sampleRate) {
   if (audio?.getChannelData) {
     const channels = Array.from({ length: audio.numberOfChannels }, (_, index) => audio.getChannelData(index));
@@ -49,12 +64,12 @@ export function channelsOf(audio, sampleRate) {
   return { channels: [audio], rate: sampleRate };
 }
 
-/** Two multiplicative hashes of every sample's bits. @param {Float32Array[]} channels @param {number} rate */
-export function fingerprint(channels, rate) {
+/** Two multiplicative hashes of every sample's bits. @param {ReturnType<typeof channelsOf>} audio */
+export function fingerprint({ channels, rate }) {
   let [first, second] = [1, 1];
-  for (const { buffer, byteOffset, length } of channels) {
-    const words = new Int32Array(buffer, byteOffset, length);
-    for (let index = 0; index < length; index++) {
+  for (const samples of channels) {
+    const words = samples.BYTES_PER_ELEMENT === 4 ? new Int32Array(samples.buffer, samples.byteOffset, samples.length) : samples;
+    for (let index = 0; index < words.length; index++) {
       first = Math.imul(first ^ words[index], 0x01000193);
       second = Math.imul(second ^ (second >>> 15) ^ words[index], 0x2c1b3c6d);
     }

@@ -1,48 +1,35 @@
 // @ts-check
-// Loading the package's large files, in the worker. They stay as responses, because a browser keeps the machine code of
-// WebAssembly that is compiled straight from one.
+// Loading the package's large files, in the worker.
 
 import { MusicalityError } from "./errors.js";
 
-/** @typedef {Record<string, Response>} Files */
-
-/** Streaming compilation needs this type, and not every host sends it. */
-const AS_WASM = { headers: { "Content-Type": "application/wasm" } };
+export const IN_NODE = !("WorkerGlobalScope" in globalThis);
 
 /**
- * Wait until every file has come whole.
- * @param {Record<string, string>} urls @param {(share: number) => void} onProgress @returns {Promise<Files>}
+ * @param {Record<string, string>} urls @param {(share: number) => void} onProgress
+ * @returns {Promise<Record<string, any>>} By name, a `WebAssembly.Module` or a `Uint8Array`.
  */
-export async function fetchFiles(urls, onProgress) {
+export async function loadFiles(urls, onProgress) {
   const total = Object.keys(urls).reduce((sum, name) => sum + BUILD.sizes[name], 0);
-  let received = 0;
-  return loadEach(urls, async (url, name) => {
-    const response = await fetch(url);
-    if (!response.ok) throw new Error(`status ${response.status}`);
-    let length = 0;
-    await response.clone().body?.pipeTo(new WritableStream({
-      write(chunk) {
-        length += chunk.length;
-        onProgress(Math.min(1, (received += chunk.length) / total));
-      },
-    }));
-    if (length !== BUILD.sizes[name]) throw new Error("it is cut short, or is another file");
-    return response.headers.get("Content-Type") === AS_WASM.headers["Content-Type"] ? response : new Response(response.body, AS_WASM);
-  });
-}
-
-/** @param {Record<string, string>} urls @returns {Promise<Files>} */
-export async function readFiles(urls) {
-  const { readFile } = await import("node:fs/promises");
-  return loadEach(urls, async (url) => new Response(new Uint8Array(await readFile(new URL(url))), AS_WASM));
-}
-
-/** @param {Record<string, string>} urls @param {(url: string, name: string) => Promise<Response>} load */
-async function loadEach(urls, load) {
-  return Object.fromEntries(await Promise.all(Object.entries(urls).map(async ([name, url]) => [
-    name,
-    await load(url, name).catch((error) => {
+  let loaded = 0;
+  return Object.fromEntries(await Promise.all(Object.entries(urls).map(async ([name, url]) => {
+    const content = await loadFile(name, url).catch((error) => {
       throw new MusicalityError(`could not load ${url}: ${error.message}`, "download");
-    }),
-  ])));
+    });
+    onProgress((loaded += BUILD.sizes[name]) / total);
+    return [name, content];
+  })));
+}
+
+/** @param {string} name @param {string} url */
+async function loadFile(name, url) {
+  const response = IN_NODE ? null : await fetch(url);
+  if (response?.ok === false) throw new Error(`status ${response.status}`);
+  // A browser keeps the machine code of a module that is compiled straight from its response, so later starts are quicker.
+  // Only Pyodide's is: to keep ONNX Runtime's, Chromium takes 200 MB more.
+  const isWasm = response?.headers.get("Content-Type") === "application/wasm";
+  if (isWasm && name === "pyodide.asm.wasm") return WebAssembly.compileStreaming(response);
+  const bytes = new Uint8Array(await (response?.arrayBuffer() ?? (await import("node:fs/promises")).readFile(new URL(url))));
+  if (bytes.length !== BUILD.sizes[name]) throw new Error("it is cut short, or is another file");
+  return name.endsWith(".wasm") ? WebAssembly.compile(bytes) : bytes;
 }

@@ -13,12 +13,11 @@ const [FLOAT32, ON_CPU, ALL_OPTIMISATIONS, LOG_ERRORS] = [1, 1, 99, 3];
 /**
  * @typedef {[name: string, shape: number[], data: Float32Array]} Input
  * @typedef {{shape: number[], data: Float32Array}} Output
- * @param {Response} runtimeFile
- * @param {Response} modelFile
+ * @param {WebAssembly.Module} module
+ * @param {Uint8Array} model
  * @returns {Promise<(outputs: string[], inputs: Input[]) => Output[]>}
  */
-export async function loadNetwork(runtimeFile, modelFile) {
-  const [module, model] = await Promise.all([WebAssembly.compileStreaming(runtimeFile), modelFile.arrayBuffer()]);
+export async function loadNetwork(module, model) {
   /** @type {(imports: WebAssembly.Imports, done: Function) => void} */
   const instantiateWasm = (imports, done) => done(new WebAssembly.Instance(module, imports), module);
   const ort = await loadRuntime({ instantiateWasm, numThreads: 1, locateFile: String });
@@ -67,7 +66,7 @@ export async function loadNetwork(runtimeFile, modelFile) {
 
   check(ort._OrtInit(1, LOG_ERRORS) === 0);
   const options = ort._OrtCreateSessionOptions(ALL_OPTIMISATIONS, false, false, 0, false, 0, 0, LOG_ERRORS, 0, 0);
-  const session = ort._OrtCreateSession(copyIn(new Uint8Array(model)), model.byteLength, options);
+  const session = ort._OrtCreateSession(copyIn(model), model.byteLength, options);
   check(session);
   release();
 

@@ -14,21 +14,14 @@ const NETWORK_SHARE = 0.85;
 export async function startTracker(spawn, watch) {
   const engine = new Engine(spawn);
   await engine.start(watch);
-  /** @type {{key: unknown, activations: Uint8Array} | undefined} */
+  /** @type {{key: unknown, activations: Uint8Array} | undefined} What `track` was last given. */
   let latest;
 
-  /** @param {any} audio @param {number | undefined} sampleRate @param {import("./types.js").Watch} watch */
+  /** @param {unknown} audio @param {number | undefined} sampleRate @param {import("./types.js").Watch} watch @returns {Promise<Uint8Array>} */
   async function activationsOf(audio, sampleRate, watch) {
-    if (audio instanceof Blob && audio === latest?.key) return latest.activations;
-    const isFile = audio instanceof Blob && "OfflineAudioContext" in globalThis;
-    const { channels, rate } = channelsOf(isFile ? await unlessAborted(decodeFile(audio), watch.signal) : audio, sampleRate);
-    // A program may fill one array with song after song, so samples are known by their values.
-    const key = isFile ? audio : fingerprint(channels, rate);
-    if (key === latest?.key) return latest.activations;
+    const { channels, rate } = channelsOf(isFile(audio) ? await unlessAborted(decodeFile(audio), watch.signal) : audio, sampleRate);
     const copies = channels.map((channel) => channel.slice());
-    const activations = await engine.call("activations", [copies, rate], watch, copies.map((copy) => copy.buffer));
-    latest = { key, activations };
-    return activations;
+    return engine.call("activations", [copies, rate], watch, copies.map((copy) => copy.buffer));
   }
 
   /** @type {import("./types.js").Tracker["decode"]} */
@@ -38,7 +31,10 @@ export async function startTracker(spawn, watch) {
     async track(/** @type {unknown} */ audio, /** @type {any[]} */ ...rest) {
       const [sampleRate, { hints, onProgress, signal }] = rateAndOptions(rest);
       const watch = { signal, onProgress: (/** @type {number} */ share) => onProgress?.(NETWORK_SHARE * share) };
-      const rhythm = await decode(await activationsOf(audio, sampleRate, watch), { hints, signal });
+      // A program may fill one array with song after song, so samples are known by their values.
+      const key = isFile(audio) ? audio : fingerprint(channelsOf(audio, sampleRate));
+      if (key !== latest?.key) latest = { key, activations: await activationsOf(audio, sampleRate, watch) };
+      const rhythm = await decode(latest.activations, { hints, signal });
       onProgress?.(1);
       return rhythm;
     },
@@ -48,6 +44,9 @@ export async function startTracker(spawn, watch) {
     close: () => engine.close(),
   };
 }
+
+/** @param {unknown} audio @returns {audio is Blob} */
+const isFile = (audio) => audio instanceof Blob && "OfflineAudioContext" in globalThis;
 
 /** Only samples need a rate, so it may be left out. @param {any[]} rest @returns {[number | undefined, import("./types.js").TrackOptions]} */
 function rateAndOptions([first, second]) {

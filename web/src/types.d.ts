@@ -86,11 +86,11 @@ export interface TrackOptions extends Watch {
   hints?: Hints;
 }
 
-/** An `AudioBuffer`, or anything of its shape. */
-export interface Channels {
+/** An `AudioBuffer`, or anything of its shape. It may hold 16-bit samples, which take half the memory. */
+export interface Channels<Samples = Float32Array | Int16Array> {
   readonly sampleRate: number;
   readonly numberOfChannels: number;
-  getChannelData(channel: number): Float32Array;
+  getChannelData(channel: number): Samples;
 }
 
 /** Its calls run in a worker, one after another. */
@@ -103,7 +103,7 @@ export interface Tracker {
   activations(samples: Float32Array, sampleRate: number, options?: Watch): Promise<Uint8Array>;
   activations(audio: Channels | Blob, options?: Watch): Promise<Uint8Array>;
   /** The quick half of `track`. */
-  decode(activations: Uint8Array, options?: Omit<TrackOptions, "onProgress">): Promise<Rhythm>;
+  decode(activations: Uint8Array, options?: Pick<TrackOptions, "hints" | "signal">): Promise<Rhythm>;
   /** The file that `musicality track -f FORMAT` writes. */
   format(rhythm: Rhythm, format: "json" | "beats" | "midi" | "sheet", options?: { title?: string }): Promise<Uint8Array<ArrayBuffer>>;
   /** End the worker and free its memory. Node exits without this. */
@@ -114,7 +114,7 @@ export interface Tracker {
 export function createTracker(options?: Watch): Promise<Tracker>;
 
 /** In a page, decode a song or a video as `track` does, so that you can play it too. */
-export function decodeFile(file: Blob): Promise<Channels>;
+export function decodeFile(file: Blob): Promise<Channels<Float32Array>>;
 
 /**
  * The bar and the beat at a time. The first downbeat opens bar 1, and beat 2.5 is halfway from 2 to 3.

@@ -4,25 +4,24 @@
 import { loadPyodide } from "pyodide";
 // @ts-expect-error: It has no types.
 import createPyodideModule from "pyodide/pyodide.asm.mjs";
-import { fetchFiles, readFiles } from "./files.js";
+import { IN_NODE, loadFiles } from "./files.js";
 import { loadNetwork } from "./network.js";
 
-/** @typedef {import("./files.js").Files} Files */
-
-const IN_NODE = !("WorkerGlobalScope" in globalThis);
 /** @type {any} */
 const port = IN_NODE ? (await import("node:worker_threads")).parentPort : globalThis;
 const report = (/** @type {number} */ progress) => port.postMessage({ progress });
 /** @type {any} The `Bridge` of bridge.py. */
 let bridge;
 
-/** Pyodide fetches its files by name, which a bundler changes, and it hangs if one fails. So it is handed ours. @param {Files} files */
+/** Pyodide would fetch its files by name, which a bundler changes, and it hangs if one fails. So it is handed ours. @param {Record<string, any>} files */
 async function startPython(files) {
-  globalThis.fetch = async (url) => files[String(url).split("/").at(-1) ?? ""];
+  const module = files["pyodide.asm.wasm"];
+  globalThis.fetch = async (url) => new Response(String(url).endsWith(".zip") ? files["stdlib.zip"] : null);
+  WebAssembly.instantiateStreaming = async (_, imports) => ({ module, instance: new WebAssembly.Instance(module, imports) });
   const indexURL = IN_NODE ? (await import("node:url")).fileURLToPath(new URL("./", import.meta.url)) : "/";
   const stdLibURL = `${indexURL}stdlib.zip`;
   const pyodide = await loadPyodide({ indexURL, stdLibURL, createPyodideModule, lockFileContents: BUILD.lock, stderr: console.warn });
-  pyodide.unpackArchive(await files["packages.zip"].arrayBuffer(), "zip");
+  pyodide.unpackArchive(files["packages.zip"], "zip");
   return pyodide;
 }
 
@@ -38,7 +37,7 @@ function take(proxy) {
 /** @type {Record<string, (...inputs: any[]) => unknown>} */
 const calls = {
   async start(urls) {
-    const files = await (IN_NODE ? readFiles(urls) : fetchFiles(urls, report));
+    const files = await loadFiles(urls, report);
     const [pyodide, run] = await Promise.all([startPython(files), loadNetwork(files["onnxruntime.wasm"], files["model.onnx"])]);
     const network = (/** @type {any} */ outputs, /** @type {any} */ inputs) => run(outputs.toJs(), inputs.toJs());
     bridge = pyodide.pyimport("bridge").Bridge(network, JSON.stringify(BUILD.metadata));

@@ -5,13 +5,12 @@ from musicality.audio.encoding import write_audio
 from musicality.audio.samples import (
     SAMPLE_RATE,
     Block,
-    as_floats,
     split_samples,
     to_mono,
     uniform,
 )
 from musicality.audio.source import AudioFile, is_audio_file, open_container
-from musicality.samples import MAX_HOURS
+from musicality.samples import MAX_HOURS, as_floats
 
 __all__ = [
     "AUDIO_SUFFIXES",

@@ -3,16 +3,16 @@
 from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import cache
 from itertools import groupby
-from typing import Any, Literal
+from typing import Literal
 
 import av
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from musicality.arrays import Floats
 from musicality.errors import InvalidValueError
 from musicality.network.features import SAMPLE_RATE as SAMPLE_RATE
-from musicality.samples import BLOCK_SAMPLES, downmix, why_unusable
+from musicality.samples import BLOCK_SAMPLES, as_floats, downmix, why_unusable
 
 Block = tuple[Floats, int]
 """Float32 samples of shape (channels, samples), and their sample rate."""
@@ -69,15 +69,6 @@ def uniform(blocks: Iterable[Block]) -> Iterator[Block]:
         else:
             for mono in to_mono([(samples, block_rate)], rate):
                 yield np.tile(mono, (channels, 1)), rate
-
-
-def as_floats(samples: NDArray[Any]) -> Floats:
-    """Float32 samples; integers are scaled to the range from -1 to 1."""
-    floats = np.ascontiguousarray(samples, dtype=np.float32)
-    if samples.dtype.kind == "f":
-        return floats
-    full_scale = 2.0 ** (8 * samples.dtype.itemsize - 1)
-    return floats / full_scale - (samples.dtype.kind == "u")
 
 
 def samples_of(frame: av.AudioFrame) -> Floats:

@@ -22,6 +22,7 @@ import counting from "#playback/counting.json";
  * @property {number} start
  * @property {number} end
  * @property {number} rate 1 is the song's own speed.
+ * @property {number} semitones
  * @property {number} lead The seconds of count-in before the music.
  * @property {number} length In seconds, with the lead.
  * @property {Cue[]} cues
@@ -54,7 +55,8 @@ export function planPass(score, drill, { start, end, repeat, countIn }) {
   const leading = countIn && cues.length ? countInTo(cues[0], periodAt(beats, target) / rate, score.rhythm.meter ?? 4) : [];
   const lead = leading.length ? Math.max(0, counting.stress_seconds - leading[0].at) : 0;
   const heard = [...leading, ...cues.filter(({ count }) => cued.includes(count))];
-  return { start, end, rate, lead, length: lead + (end - start) / rate, cues: heard.map((cue) => ({ ...cue, at: cue.at + lead })) };
+  const length = lead + (end - start) / rate;
+  return { start, end, rate, semitones: drill.semitones, lead, length, cues: heard.map((cue) => ({ ...cue, at: cue.at + lead })) };
 }
 
 /** "5, 6, 7, 8" before a 1, or "4, 5, 6" in a waltz. @param {Cue} target @param {number} period @param {number} meter @returns {Cue[]} */

@@ -4,6 +4,7 @@
 import { byId, clock, setText } from "#editor/dom.js";
 import { withArrowKeys } from "../controls.js";
 import { ask } from "../messages.js";
+import { prepareTracker } from "../tracker.js";
 import { showFiles } from "./files.js";
 import { showFixes } from "./fixes.js";
 import { showLoops } from "./loops.js";
@@ -24,7 +25,7 @@ export function showSong(song) {
   refresh();
   byId("play").focus();
   return () => {
-    song.player.close();
+    song.close();
     listeners.abort();
     byId("sheet").close();
   };
@@ -40,7 +41,8 @@ function showHeading(song) {
     const { entry: { title, seconds }, score } = song;
     const eights = score.eights[score.eights.length - 1].number;
     setText(byId("title"), title);
-    setText(byId("facts"), `${score.rhythm.tempo?.toFixed()} BPM · ${eights} ${score.unitName("eights", eights)} · ${clock(seconds)}`);
+    const tempi = score.rhythm.pieces.map(({ start }) => Math.round(score.tempoAt(start)));
+    setText(byId("facts"), `${[...new Set([Math.min(...tempi), Math.max(...tempi)])].join("–")} BPM · ${eights} ${score.unitName("eights", eights)} · ${clock(seconds)}`);
   };
 }
 
@@ -59,6 +61,7 @@ function selectTab(chosen) {
     Object.assign(tab, { ariaSelected: String(tab === chosen), tabIndex: tab === chosen ? 0 : -1 });
     byId(tab.getAttribute("aria-controls")).hidden = tab !== chosen;
   }
+  if (chosen.matches("#fix-tab, #save-tab")) prepareTracker();
   byId("panels").scrollTop = 0;
   byId("song").classList.remove("big");
   byId("count").ariaPressed = "false";

@@ -2,7 +2,6 @@
 // The open song: its stored entry, its sound and its player. Every change to it goes through here.
 
 import { Score } from "../music/score.js";
-import { RATE } from "../sound/pcm.js";
 import { Player } from "../sound/player.js";
 import * as store from "../store.js";
 import { getTracker } from "../tracker.js";
@@ -28,7 +27,7 @@ export class Song extends EventTarget {
 
   /** The seconds that are played: those of the loop, or all. */
   get span() {
-    return this.drill.loop ? this.score.spanOf(this.drill.loop) : { start: 0, end: this.pcm[0].length / RATE };
+    return this.drill.loop ? this.score.spanOf(this.drill.loop) : { start: 0, end: this.entry.seconds };
   }
 
   /** @param {Partial<Drill>} changes */
@@ -58,6 +57,12 @@ export class Song extends EventTarget {
     const earlier = this.history.pop();
     this.change(() => ({ ...earlier }));
     this.player.replan();
+  }
+
+  /** The screen's buttons hold on to a song until the next one opens, so its sound is let go here. */
+  close() {
+    this.player.close();
+    this.pcm = [];
   }
 
   /** Change the entry here and in the store. @param {(entry: Entry) => Partial<Entry>} change */

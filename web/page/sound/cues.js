@@ -8,7 +8,6 @@ import counting from "#playback/counting.json";
 import voiceUrl from "#playback/voice.flac?url";
 import { RATE, toPcm } from "./pcm.js";
 
-export const CUE_GAIN = counting.voice_gain;
 const MOST_HURRY = 2;
 
 /**

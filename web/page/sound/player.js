@@ -1,12 +1,17 @@
 // @ts-check
 // Playing a drill. The music and the cues are queued ahead on the audio clock, so repeats join with no gap.
 
+import createStretcher from "signalsmith-stretch";
+import moduleUrl from "signalsmith-stretch?url";
 import counting from "#playback/counting.json";
 import { planPass } from "../music/drill.js";
 import { spanAt } from "../music/score.js";
-import { CUE_GAIN, loadCueSounds } from "./cues.js";
+import { loadCueSounds } from "./cues.js";
+import { CUE_GAIN, GATE_SECONDS, MUSIC_GAIN, stretchOf } from "./mix.js";
 import { RATE } from "./pcm.js";
-import { MUSIC_GAIN, createStretcher } from "./stretcher.js";
+
+// The library would otherwise make its worklet from its own source text, which minifying breaks.
+createStretcher.moduleUrl = moduleUrl;
 
 /** The stretcher must hear of a change this long before it sounds. */
 const NOTICE_SECONDS = 0.15;
@@ -55,7 +60,7 @@ export class Player extends EventTarget {
     this.dispatchEvent(new Event("change"));
     try {
       this.#output = await (this.#connecting ??= connect(this.#song.pcm));
-      await this.#output.context.resume();
+      if (this.playing) await this.#output.context.resume();
     } catch (error) {
       this.#connecting = undefined;
       this.pause();
@@ -99,6 +104,7 @@ export class Player extends EventTarget {
   close() {
     this.pause();
     this.#connecting?.then(({ context }) => context.close(), () => {});
+    this.#connecting = this.#output = undefined;
   }
 
   /** @param {number} clock @returns {Place} */
@@ -130,14 +136,11 @@ export class Player extends EventTarget {
   #addPass(at, start, repeat, countIn) {
     if (!this.#output) return;
     const [{ score, drill, span }, { stretcher, gate }] = [this.#song, this.#output];
-    const pass = planPass(score, drill, { start, end: span.end, repeat, countIn });
-    const { rate, lead } = pass;
-    // The stretcher runs on through the count-in, behind a closed gate.
-    stretcher.schedule({ active: true, output: at, input: start - lead * rate, rate, semitones: drill.semitones });
-    const fade = counting.fade_seconds;
-    if (lead) gate.gain.setTargetAtTime(0, at - fade, fade / 4);
-    gate.gain.setTargetAtTime(MUSIC_GAIN, at + lead - fade, fade / 4);
-    this.#passes = [...this.#passes.slice(-3), { ...pass, at, repeat, queued: 0 }];
+    const pass = { ...planPass(score, drill, { start, end: span.end, repeat, countIn }), at, repeat, queued: 0 };
+    stretcher.schedule(stretchOf(pass));
+    if (pass.lead) gate.gain.setTargetAtTime(0, at - counting.fade_seconds, GATE_SECONDS);
+    gate.gain.setTargetAtTime(MUSIC_GAIN, at + pass.lead - counting.fade_seconds, GATE_SECONDS);
+    this.#passes = [...this.#passes.slice(-3), pass];
   }
 
   #queue() {
@@ -172,10 +175,12 @@ async function connect(pcm) {
   const context = new AudioContext({ sampleRate: RATE });
   // Else an iPhone's silent switch mutes the page.
   Object.assign(/** @type {any} */ (navigator).audioSession ?? {}, { type: "playback" });
-  const [stretcher, cueSounds] = await Promise.all([createStretcher(context, pcm), loadCueSounds()]).catch((error) => {
+  const [stretcher, cueSounds] = await Promise.all([createStretcher(context), loadCueSounds()]).catch((error) => {
     context.close();
     throw error;
   });
+  const copies = pcm.map((channel) => channel.slice());
+  await stretcher.addBuffers(copies, copies.map((copy) => copy.buffer));
   const [gate, level] = [0, CUE_GAIN].map((gain) => new GainNode(context, { gain }));
   stretcher.connect(gate).connect(context.destination);
   level.connect(context.destination);

@@ -1,94 +1,49 @@
 // @ts-check
-// A drill as a WAV file. It is made a minute at a time, so a long one takes no more memory than a short one.
+// A drill as a WAV file. This plans it, and recording-worker.js makes it.
 
 import counting from "#playback/counting.json";
 import { planPass } from "../music/drill.js";
-import { CUE_GAIN, loadCueSounds } from "./cues.js";
-import { RATE, interleave, wavFile } from "./pcm.js";
-import { MUSIC_GAIN, createStretcher } from "./stretcher.js";
+import { loadCueSounds } from "./cues.js";
+import { RATE } from "./pcm.js";
 
-const PIECE_SECONDS = 60;
-/** The stretcher is given this much music on either side of a piece, to settle on. */
-const MARGIN_SECONDS = 0.5;
-const FADE = Math.round(counting.fade_seconds * RATE);
+/** The stretcher looks this far past the ends of what it plays. */
+const MARGIN_SECONDS = 1;
 
-/**
- * The song's seconds from `start` to `end`, which sound from the track's second `at`.
- * @typedef {{start: number, end: number, rate: number, at: number}} Piece
- * @typedef {import("../song/song.js").Song} Song
- */
+/** @typedef {import("../song/song.js").Song} Song */
 
-/** Lay the repeats end to end. @param {Song} song @param {number} repeats */
+/** Lay the repeats end to end. Each pass starts at the track's second `at`. @param {Song} song @param {number} repeats */
 export function planTrack({ score, drill, span }, repeats) {
-  /** @type {Piece[]} */
-  const pieces = [];
-  const cues = [];
   // A word starts before its beat.
-  let seconds = drill.cue === "voice" && drill.countIn === "off" ? counting.stress_seconds : FADE / RATE;
-  for (let repeat = 0; repeat < (drill.loop ? repeats : 1); repeat++) {
+  let seconds = drill.cue === "voice" && drill.countIn === "off" ? counting.stress_seconds : 0;
+  const passes = Array.from({ length: drill.loop ? repeats : 1 }, (_, repeat) => {
     const countIn = drill.countIn === "always" || (drill.countIn === "once" && repeat === 0);
-    const { rate, lead, length, cues: own } = planPass(score, drill, { ...span, repeat, countIn });
-    cues.push(...own.map((cue) => ({ ...cue, at: seconds + cue.at })));
-    for (let start = span.start, end; start < span.end; start = end) {
-      // A join is hardest to hear just before a downbeat.
-      const due = start + PIECE_SECONDS * rate;
-      end = Math.min(span.end, due + PIECE_SECONDS * rate, score.bars.find((bar) => bar.start > due)?.start ?? Infinity);
-      pieces.push({ start, end, rate, at: seconds + lead + (start - span.start) / rate });
-    }
-    seconds += length;
-  }
-  return { pieces, cues, seconds };
-}
-
-/** @param {Song} song @param {number} repeats @param {Required<import("musicality").Watch>} watch */
-export async function recordTrack(song, repeats, { onProgress, signal }) {
-  const [{ pieces, cues, seconds }, cueSounds] = [planTrack(song, repeats), await loadCueSounds()];
-  const blocks = [];
-  const sounds = cues.map((cue) => ({ ...cueSounds(cue, song.drill.cue), at: cue.at }));
-  let [position, fading] = [0, [new Float32Array(), new Float32Array()]];
-  for (const piece of pieces) {
-    signal.throwIfAborted();
-    onProgress(piece.at / seconds);
-    const [first, stop] = [piece.at, piece.at + (piece.end - piece.start) / piece.rate].map((time) => Math.round(time * RATE));
-    const music = await stretchPiece(song, piece, stop - first);
-    const block = music.map((samples, side) => {
-      const mix = new Float32Array(stop - position);
-      mix.set(fading[side]);
-      addTo(mix, samples, first - FADE - position, MUSIC_GAIN);
-      return mix;
-    });
-    // The last samples fade out, and the next piece fades in over them.
-    const kept = piece === pieces.at(-1) ? stop - position : stop - position - FADE;
-    const done = block.map((mix) => mix.subarray(0, kept));
-    for (const { buffer, early, at } of sounds) {
-      for (const mix of done) addTo(mix, buffer.getChannelData(0), Math.round((at - early) * RATE) - position, CUE_GAIN);
-    }
-    blocks.push(interleave(done));
-    [position, fading] = [position + kept, block.map((mix) => mix.slice(kept))];
-  }
-  return wavFile(blocks, 2);
-}
-
-/** A piece's `length` samples and the `FADE` before them, faded at both ends. @param {Song} song @param {Piece} piece @param {number} length */
-async function stretchPiece({ pcm, drill: { semitones } }, { start, end, rate }, length) {
-  const [margin, from] = [MARGIN_SECONDS * RATE, Math.max(0, start - 2 * MARGIN_SECONDS * rate)];
-  const context = new OfflineAudioContext(2, margin + length, RATE);
-  const stretcher = await createStretcher(context, pcm, from, end + MARGIN_SECONDS);
-  stretcher.connect(context.destination);
-  await stretcher.schedule({ active: true, output: 0, input: start - from - MARGIN_SECONDS * rate, rate, semitones });
-  const rendered = await context.startRendering();
-  return [0, 1].map((side) => {
-    const samples = rendered.getChannelData(side).subarray(margin - FADE);
-    for (let index = 0; index < FADE; index++) {
-      samples[index] *= index / FADE;
-      samples[samples.length - 1 - index] *= index / FADE;
-    }
-    return samples;
+    const pass = { ...planPass(score, drill, { ...span, repeat, countIn }), at: seconds };
+    seconds += pass.length;
+    return pass;
   });
+  return { passes, seconds };
 }
 
-/** @param {Float32Array} mix @param {Float32Array} samples @param {number} offset @param {number} gain */
-function addTo(mix, samples, offset, gain) {
-  const stop = Math.min(samples.length, mix.length - offset);
-  for (let index = Math.max(0, -offset); index < stop; index++) mix[offset + index] += gain * samples[index];
+/** @param {Song} song @param {number} repeats @param {Required<import("musicality").Watch>} watch @returns {Promise<Blob>} */
+export async function recordTrack(song, repeats, { onProgress, signal }) {
+  const [{ drill, span }, { passes, seconds }, cueSounds] = [song, planTrack(song, repeats), await loadCueSounds()];
+  signal.throwIfAborted();
+  const from = Math.max(0, Math.floor(span.start - MARGIN_SECONDS));
+  /** @type {import("./recording-worker.js").Order} */
+  const order = {
+    pcm: song.pcm.map((channel) => channel.slice(from * RATE, (span.end + MARGIN_SECONDS) * RATE)),
+    passes: passes.map((pass) => ({ ...pass, start: pass.start - from })),
+    cues: passes.flatMap((pass) => pass.cues.map((cue) => {
+      const { buffer, early } = cueSounds(cue, drill.cue);
+      return { samples: buffer.getChannelData(0), frame: Math.round((pass.at + cue.at - early) * RATE) };
+    })),
+    length: Math.round(seconds * RATE),
+  };
+  const worker = new Worker(new URL("./recording-worker.js", import.meta.url), { type: "module" });
+  return new Promise((resolve, reject) => {
+    signal.addEventListener("abort", () => reject(signal.reason));
+    worker.onerror = (event) => reject(new Error(event.message ?? "A part of the page could not be downloaded"));
+    worker.onmessage = ({ data }) => (data instanceof Blob ? resolve(data) : onProgress(data));
+    worker.postMessage(order, order.pcm.map((channel) => channel.buffer));
+  }).finally(() => worker.terminate());
 }
