@@ -67,7 +67,9 @@ def section_name_prior(places: Floats, seconds: Floats) -> Floats:
     by_place = np.log(fitted()["name_places"])
     mean, deviation = np.array(fitted()["name_lengths"]).T
     by_length = _student((np.log(seconds)[:, None] - mean) / deviation)
-    return by_place.T[(places * by_place.shape[1]).astype(int)] + by_length - np.log(deviation)
+    # On a grid, a part's middle is often exactly between two bins. It goes in the earlier one.
+    bins = (places * by_place.shape[1] - 0.001).astype(int)
+    return by_place.T[bins] + by_length - np.log(deviation)
 
 
 def section_order_prior() -> tuple[Floats, Floats, Floats]:
