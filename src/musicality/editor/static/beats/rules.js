@@ -26,23 +26,15 @@ export function followsPause(beats, index) {
   return gapBefore(index) > PAUSE_BEATS * usual;
 }
 
-/** The beats cut into bars {start, end, length}. A stretch without positions is one of length 0. */
-export function splitIntoBars(beats) {
-  const bars = [];
-  beats.forEach(({ position }, index) => {
-    const before = beats[index - 1]?.position;
-    if (!(before === 0 ? position === 0 : position > before)) bars.push({ start: index });
-    Object.assign(bars.at(-1), { end: index + 1, length: position });
-  });
-  return bars;
-}
-
-/** For each beat, the length of its bar. The last may be cut off, so it is no shorter than the one before. */
+/** For each beat, the length of its bar, or 0 with no position. The last bar may be cut off, so it is no shorter than the one before. */
 export function barLengths(beats) {
-  return splitIntoBars(beats).flatMap(({ start, end, length }, index, bars) => {
-    const whole = length && index === bars.length - 1 ? Math.max(length, bars[index - 1]?.length ?? 0) : length;
-    return Array(end - start).fill(whole);
+  const lengths = [];
+  const bars = beats.map(({ position }, index) => {
+    if (position > beats[index - 1]?.position) lengths.pop();
+    return lengths.push(position) - 1;
   });
+  lengths[lengths.length - 1] = Math.max(...lengths.slice(-2));
+  return bars.map((bar, index) => (beats[index].position ? lengths[bar] : 0));
 }
 
 /** The bar length that most beats are in, or null. */
