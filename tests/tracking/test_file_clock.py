@@ -53,7 +53,7 @@ def record(
                 container.mux(video.encode(black))
             container.mux(video.encode(None))
         frame = av.AudioFrame.from_ndarray(np.tile(samples, (channels, 1)), "fltp", layout)
-        frame.sample_rate, frame.pts, frame.time_base = rate, start * rate, Fraction(1, rate)
+        frame.sample_rate, frame.pts, frame.time_base = rate, int(start * rate), Fraction(1, rate)
         for packet in [*audio.encode(frame), *audio.encode(None)]:
             if packet.pts * packet.time_base > 4:
                 packet.pts = packet.dts = packet.pts + int(hole / packet.time_base)

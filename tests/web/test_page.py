@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from fractions import Fraction
 
 import mido
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from click.testing import CliRunner
 from playwright.sync_api import expect
 from synth import RATE, encode, silence
+from tracking.test_file_clock import record
 from web.listening import assert_drill, beats_of, music_and_cues, onsets_of, read_track, write_song
 from web.support import at_rate, save
 
@@ -224,6 +226,18 @@ def test_a_loop_plays_with_no_gap_and_a_whole_song_is_saved(phone, host, song):
     stresses = np.rint((0.25 + np.arange(8) * 0.5 / 0.8) * RATE).astype(int)
     is_spoken = voice[stresses[:, None] + np.arange(RATE // 20)].std(axis=1) > 0.02
     assert (np.flatnonzero(is_spoken) + 1).tolist() == [1, 2, 3, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "picture"), [("a.mp4", "aac", 0), ("a.webm", "libopus", 1)]
+)
+def test_a_videos_beats_are_on_its_pictures_clock(phone, host, tmp_path, name, codec, picture):
+    samples, truth = groove(100)
+    clock = {"picture": picture, "start": picture + Fraction(1, 2)}
+    video = record(tmp_path / name, codec, at_rate(samples, 48_000), 48_000, **clock)
+    phone.tab.goto(host.page)
+    phone.add(video)
+    assert phone.beats().beats == pytest.approx(truth.beats + 0.5, abs=0.02)
 
 
 def test_each_failure_has_a_message_and_loses_nothing(phone, host, song, tmp_path):

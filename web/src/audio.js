@@ -1,6 +1,7 @@
 // @ts-check
 // From what a caller gives to arrays of samples.
 
+import { BlobSource, Input, MATROSKA, MP4, QTFF, WEBM } from "mediabunny";
 import { MusicalityError } from "./errors.js";
 
 /** A browser decodes a file whole, at 21 MB a minute. */
@@ -22,8 +23,33 @@ export async function decodeFile(file) {
   const buffer = await new OfflineAudioContext(1, 1, FILE_RATE).decodeAudioData(content).catch(() => {
     throw new MusicalityError(`${name} has no sound that this browser can decode; MP3 and WAV work everywhere`);
   });
-  checkLength(buffer.duration);
-  return buffer;
+  const delay = await soundDelay(file);
+  checkLength(delay + buffer.duration);
+  return delay > 0 ? afterSilence(delay, buffer) : buffer;
+}
+
+/** The seconds from the start of a video's picture, which is time 0, to its sound. Browsers leave them out. @param {Blob} file */
+async function soundDelay(file) {
+  const input = new Input({ source: new BlobSource(file), formats: [MP4, QTFF, MATROSKA, WEBM] });
+  try {
+    const [picture, sound] = [await input.getPrimaryVideoTrack(), await input.getPrimaryAudioTrack()];
+    // Frames before 0 have been trimmed away, and are never shown.
+    return picture && sound ? await sound.getFirstTimestamp() - Math.max(0, await picture.getFirstTimestamp()) : 0;
+  } catch {
+    // The browser has decoded the file, so it is in another format, such as MP3.
+    return 0;
+  } finally {
+    input.dispose();
+  }
+}
+
+/** @param {number} seconds @param {AudioBuffer} sound */
+function afterSilence(seconds, sound) {
+  const { length, numberOfChannels, sampleRate } = sound;
+  const start = Math.round(seconds * sampleRate);
+  const whole = new AudioBuffer({ length: start + length, numberOfChannels, sampleRate });
+  for (let channel = 0; channel < numberOfChannels; channel++) whole.copyToChannel(sound.getChannelData(channel), channel, start);
+  return whole;
 }
 
 /**
