@@ -6,10 +6,13 @@ import { byId, setText } from "#editor/dom.js";
 /** @param {any} error */
 function explain(error) {
   if (error.code === "download") return "The beat finder could not be downloaded. Check your connection.";
-  if (error.name === "QuotaExceededError") return "This browser's storage is full. Delete a song to make room.";
+  if (error.name === "QuotaExceededError") return "This browser's storage is full. Delete another song, or free space on this device.";
   if (error.name === "VersionError") return "Your songs were stored by a newer version of this page. Close its tabs, and open it again online.";
   return `${error.message}.`.replace(/\.+$/, ".");
 }
+
+/** @type {(() => unknown) | undefined} */
+let tryAgain;
 
 /** Show a problem until it is dismissed. @param {string} what @param {unknown} [error] @param {() => unknown} [retry] */
 export function showProblem(what, error, retry) {
@@ -17,10 +20,12 @@ export function showProblem(what, error, retry) {
   const earlier = byId("problem").hidden ? [] : byId("problem-text").textContent.split("\n");
   setText(byId("problem-text"), [...new Set([...earlier, text])].slice(-3).join("\n"));
   byId("problem").hidden = false;
-  byId("retry").hidden = !retry;
+  // An earlier problem that is still shown keeps its button.
+  tryAgain = retry ?? (earlier.length ? tryAgain : undefined);
+  byId("retry").hidden = !tryAgain;
   byId("retry").onclick = () => {
     hideProblem();
-    retry?.();
+    tryAgain?.();
   };
 }
 

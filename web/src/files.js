@@ -13,7 +13,8 @@ export async function loadFiles(urls, onProgress) {
   const total = Object.keys(urls).reduce((sum, name) => sum + BUILD.sizes[name], 0);
   let loaded = 0;
   return Object.fromEntries(await Promise.all(Object.entries(urls).map(async ([name, url]) => {
-    const content = await loadFile(name, url).catch((error) => {
+    // Chromium fails a large download that its cache cannot hold, as in a private window, so a second try goes round the cache.
+    const content = await loadFile(name, url).catch(() => loadFile(name, url, "no-store")).catch((error) => {
       throw new MusicalityError(`could not load ${url}: ${error.message}`, "download");
     });
     onProgress((loaded += BUILD.sizes[name]) / total);
@@ -21,9 +22,9 @@ export async function loadFiles(urls, onProgress) {
   })));
 }
 
-/** @param {string} name @param {string} url */
-async function loadFile(name, url) {
-  const response = IN_NODE ? null : await fetch(url);
+/** @param {string} name @param {string} url @param {RequestCache} [cache] */
+async function loadFile(name, url, cache) {
+  const response = IN_NODE ? null : await fetch(url, { cache });
   if (response?.ok === false) throw new Error(`status ${response.status}`);
   // A browser keeps the machine code of a module that is compiled straight from its response, so later starts are quicker.
   // Only Pyodide's is: to keep ONNX Runtime's, Chromium takes 200 MB more.

@@ -34,6 +34,8 @@ export function showFixes(song) {
     // In a pause, the person means the beat whose count they see, even if the next is nearer.
     const hints = change(song.entry.hints, score, player.playing ? time : score.beats[lastHeard(score.beats, time)]?.time ?? time);
     panel.ariaBusy = String(isBusy = true);
+    // The first correction starts the tracker again, which takes some seconds.
+    toast("Counting again…");
     try {
       await song.correct(hints);
       const { beats, counts } = song.score.rhythm;
