@@ -67,7 +67,7 @@ def is_swung(path: Path) -> bool:
 
 def jobs(random: Random, midi: Path, source: Source, part: str) -> Iterator[build.Job]:
     """Endless draws. A quartet's file holds four movements, so scores are drawn by their size."""
-    if source.material == "groove" or not (midi / source.material).is_dir():
+    if not (midi / source.material).is_dir():
         files = build.generated_jobs(source.material, 1)
     else:
         files = files_of(midi, source.material, part)

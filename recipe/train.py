@@ -40,7 +40,6 @@ CONFIGS = {
 }
 AVERAGED_STEPS, WARM_UP_STEPS, DECAY_SHARE = 500, 200, 0.65
 CHECKS, RESCAN_STEPS = 8, 150
-AVERAGED_CHECKS = 4  # The mean of the last checks does better on records than the last alone.
 
 Batch = dict[str, Tensor]
 
@@ -137,10 +136,11 @@ def fit(name: str, start: nn.Module, config: Config, seconds: float, output: Pat
         optimizer.step()
         optimizer.zero_grad()
         mean.update_parameters(network)
-    late = [deepcopy(start) for _ in checks[-AVERAGED_CHECKS:]]
-    for each, weights in zip(late, checks[-AVERAGED_CHECKS:], strict=True):
+    # On records, the mean of the whole run does better than its end. The first check is the start.
+    stages = [deepcopy(start) for _ in checks[1:]]
+    for each, weights in zip(stages, checks[1:], strict=True):
         each.load_state_dict(weights)
-    return average(late)
+    return average(stages)
 
 
 def main() -> None:

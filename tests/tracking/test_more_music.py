@@ -17,10 +17,7 @@ def test_seven_eight_has_every_bar_line(tracker, eighths_a_minute):
     np.testing.assert_allclose(tracker(samples, RATE).downbeats, bar_lines, atol=0.04)
 
 
-HALVED = pytest.mark.xfail(strict=True, reason="the frame network hears only every other kick")
-
-
-@pytest.mark.parametrize("bpm", [200, pytest.param(240, marks=HALVED), 280])
+@pytest.mark.parametrize("bpm", [200, 240, 280])
 def test_hardcore_is_not_halved(tracker, bpm):
     between = [2, 6, 10, 14]
     kicks = np.tanh(8 * drums([{"kick": [0, 4, 8, 12]}] * 32, bpm))
