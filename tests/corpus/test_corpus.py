@@ -6,13 +6,13 @@ import mido
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from onsets import onset_lag
 from synth import RATE, pitch_of, place, silence, tone, write_midi
 
 from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
 from musicality.corpus.arrange import excerpt, in_odd_eighths, rearrange, with_changing_meter
-from musicality.corpus.build import onset_lag
 from musicality.corpus.dsp import envelope
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import at_tapped_level, read_pop909, read_score, with_checked_bars

@@ -4,10 +4,10 @@ import mido
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from onsets import onset_lag
 
 from musicality import MusicalityError
 from musicality.cli import main
-from musicality.corpus import build
 from musicality.corpus.jazz import read_solo, with_combo
 from musicality.corpus.notation import read_passage, rescored, tapped_beats
 from musicality.corpus.performance import STYLES, Style, perform
@@ -131,7 +131,7 @@ def test_solos_render_under_their_soloists_name(solo, tmp_path):
     assert result.exit_code == 0, result.output
     tracks = open_dataset(tmp_path / "out").tracks
     assert [track.group for track in tracks] == ["AnnPlayer"] * 3
-    assert abs(build.onset_lag(tracks)) < 0.08
+    assert abs(onset_lag(tracks)) < 0.08
 
 
 def test_a_broken_solo_is_named(solo):

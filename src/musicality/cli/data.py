@@ -41,7 +41,6 @@ _column = click.option(
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _KINDS = ("accompaniment", *SKETCHES, "beatless")
-_CHECKED_TRACKS = 30
 
 
 @click.group()
@@ -272,8 +271,6 @@ def render(
     from tqdm import tqdm
 
     from musicality.corpus import build
-    from musicality.corpus.build import onset_lag
-    from musicality.datasets import open_dataset
 
     todo = (
         build.generated_jobs(source, count or 100)
@@ -304,8 +301,5 @@ def render(
     if skipped == len(todo):
         raise MusicalityError(f"{source}: has no MIDI file that can be rendered")
     click.echo(f"{dataset}: {len(todo) - skipped} tracks, {skipped} skipped.")
-    tracks = open_dataset(dataset).tracks
-    if (lag := onset_lag(tracks[:: -(-len(tracks) // _CHECKED_TRACKS)])) is not None:
-        click.echo(f"In a sample, onsets come {1000 * lag:+.0f} ms from the labels.")
     if skipped:
         raise SystemExit(1)

@@ -1,8 +1,8 @@
-"""Rendering a dataset on a pool of processes, and checking that its labels sit on its onsets."""
+"""Rendering a dataset on a pool of processes."""
 
 import re
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.audio import SAMPLE_RATE, read_mono, write_audio
+from musicality.audio import SAMPLE_RATE, write_audio
 from musicality.corpus import midi
 from musicality.corpus.accompaniment import make_accompaniment, with_fitting_groove
 from musicality.corpus.arrange import excerpt, rearrange
 from musicality.corpus.beatless import make_beatless
-from musicality.corpus.dsp import envelope, loudness
+from musicality.corpus.dsp import loudness
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.jazz import LeadSheet, read_solo, with_combo
 from musicality.corpus.midi import read_score
@@ -25,7 +25,7 @@ from musicality.corpus.notation import read_passage, rescored
 from musicality.corpus.performance import STYLES, perform
 from musicality.corpus.score import Random, Score, log_uniform
 from musicality.corpus.sketches import SKETCHES
-from musicality.datasets import Track, save_annotation
+from musicality.datasets import save_annotation
 from musicality.errors import MusicalityError
 from musicality.rhythm import Rhythm
 from musicality.rhythm.record import with_beats
@@ -33,9 +33,6 @@ from musicality.rhythm.record import with_beats
 _WHOLE_SKETCH_SECONDS = 120
 _FADE_OUT_CHANCE, _BEATLESS_CHANCE, _MMA_CHANCE = 0.06, 0.1, 0.3
 _SOLO_SUFFIX = ".tsv"
-
-_HOP = 44
-_REACH = 50  # Hops of 2 ms on either side of a beat.
 
 
 @dataclass(frozen=True)
@@ -202,17 +199,3 @@ def drummers(folder: Path | None) -> list[Score]:
 
 def _midi_files(folder: Path) -> list[Path]:
     return sorted(path for path in folder.rglob("*") if path.suffix.lower() in (".mid", ".midi"))
-
-
-def onset_lag(tracks: Iterable[Track]) -> float | None:
-    """Seconds from a label to the steepest rise in level around it: the median over tracks."""
-    lags = []
-    for track in tracks:
-        beats = track.read().beats
-        if track.audio is None or len(beats) < 8:
-            continue
-        level = envelope(np.diff(read_mono(track.audio)), _HOP)
-        around = np.round(beats * SAMPLE_RATE / _HOP).astype(np.int64)[:, None]
-        mean = level.take(around + np.arange(-_REACH - 1, _REACH + 1), mode="clip").mean(axis=0)
-        lags.append((np.diff(mean).argmax() - _REACH) * _HOP / SAMPLE_RATE)
-    return float(np.median(lags)) if lags else None
