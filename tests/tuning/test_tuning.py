@@ -95,7 +95,15 @@ def doubtful_curves():
         replace(plain, first_bar=0.5 + lead * (1 - 2 * ((bars + (bars > 10)) % 2)), chroma=None)
         for lead in (0.15, 0.3, 0.45)
     ]
+    # A passage whose peaks come a quarter sooner than the players' beats, ever more clearly.
+    hurried = played.beat.take(frames[:, 0] * 5 // 4, mode="wrap")
+    inside, faint = np.abs(frames[:, 0] - 800) < 100, 0.5 * played.beat
+    cross_rhythms = [
+        replace(played, beat=np.where(inside, np.maximum(0.3 * faint, share * hurried), faint))
+        for share in (0.3, 0.45, 0.6)
+    ]
     return model, [
+        *cross_rhythms,
         *out_by_half,
         *restarts,
         model.infer(
