@@ -3,7 +3,7 @@
 // It is `BarClock` of musicality.rhythm, and tests hold the two to the same answers.
 
 import { indexFrom } from "#editor/beats/grid.js";
-import { median, mod } from "#editor/beats/rules.js";
+import { barLengths, median, mod } from "#editor/beats/rules.js";
 import { MusicalityError } from "./errors.js";
 
 const LONGEST_BEAT_SECONDS = 3;
@@ -52,7 +52,7 @@ function beatsOf(rhythm) {
   if (known) return known;
   const { beats: times, positions } = rhythm;
   if (times.length < 2 || !positions.includes(1)) throw new MusicalityError("bars cannot be counted without two beats and a downbeat");
-  const meters = barLengths(positions);
+  const meters = barLengths(positions.map((position) => ({ position })));
   const intervals = times.slice(1).map((time, before) => time - times[before]);
   const opening = intervals.slice(0, 5).sort((a, b) => a - b)[(Math.min(5, intervals.length) - 1) >> 1];
   let [source, bar, before] = [positions.findIndex(Boolean), 0, 0];
@@ -68,13 +68,4 @@ function beatsOf(rhythm) {
   for (const beat of beats) beat.bar -= pickups;
   numbered.set(rhythm, beats);
   return beats;
-}
-
-/** For each beat, the length of its bar. The last bar may be cut off, so it is no shorter than the one before. @param {number[]} positions */
-function barLengths(positions) {
-  const ends = positions.flatMap((position, index) => (positions[index + 1] > position ? [] : [index]));
-  return ends.flatMap((end, bar) => {
-    const least = bar === ends.length - 1 ? positions[ends[bar - 1]] ?? 0 : 0;
-    return Array(end - (ends[bar - 1] ?? -1)).fill(Math.max(least, positions[end]));
-  });
 }
