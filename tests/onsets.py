@@ -1,11 +1,11 @@
 """Whether rendered sound starts where its labels are."""
 
 import numpy as np
+from scipy.signal import stft
 
 from musicality.audio import SAMPLE_RATE, read_mono
-from musicality.corpus.dsp import envelope
 
-HOP = 44
+HOP, WINDOW, SPAN = 44, 256, 5
 REACH = 50  # Hops of 2 ms on either side of a beat.
 
 
@@ -15,8 +15,11 @@ def onset_lag(tracks):
     for track in tracks:
         if len(beats := track.read().beats) < 8:
             continue
-        level = envelope(np.diff(read_mono(track.audio)), HOP)
-        around = np.round(beats * SAMPLE_RATE / HOP).astype(np.int64)[:, None]
-        mean = level.take(around + np.arange(-REACH - 1, REACH + 1), mode="clip").mean(axis=0)
-        lags.append((np.diff(mean).argmax() - REACH) * HOP / SAMPLE_RATE)
+        # In a hall the level hardly moves, but each new note brings new partials.
+        power = np.abs(stft(read_mono(track.audio), nperseg=WINDOW, noverlap=WINDOW - HOP)[2])
+        level = np.log(power + 0.01 * power.mean())
+        rise = np.maximum(level[:, SPAN:] - level[:, :-SPAN], 0).mean(axis=0)
+        around = np.round(beats * SAMPLE_RATE / HOP).astype(np.int64)[:, None] - SPAN
+        mean = rise.take(around + np.arange(-REACH, REACH + 1), mode="clip").mean(axis=0)
+        lags.append((mean.argmax() - REACH) * HOP / SAMPLE_RATE)
     return np.median(lags)

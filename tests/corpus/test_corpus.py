@@ -51,7 +51,7 @@ def test_the_same_seed_renders_the_same_audio_on_any_number_of_workers(tmp_path)
 @pytest.mark.parametrize("style", STYLES)
 def test_every_style_sounds_where_its_labels_are(tmp_path, style):
     assert render("groove", tmp_path, "--count", 5, "--style", style).exit_code == 0
-    assert abs(onset_lag(open_dataset(tmp_path).tracks)) < (0.07 if style == "concert" else 0.02)
+    assert abs(onset_lag(open_dataset(tmp_path).tracks)) < 0.02
 
 
 @pytest.mark.skipif(

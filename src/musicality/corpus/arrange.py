@@ -19,6 +19,7 @@ from musicality.corpus.score import (
     RIDE,
     RIM,
     VOICE,
+    Notes,
     Part,
     Random,
     Score,
@@ -64,10 +65,9 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
             score = _with_drummer(random, score, drummers)
         if random.random() < style.swung and _in_straight_eighths(score) and not style.orchestral:
             hardness = random.uniform(0.6, 1.2)
-            parts = [
-                replace(part, notes=swung(part.notes, score.bpm, hardness)) for part in score.parts
-            ]
-            score = replace(score, parts=parts)
+            score = score.rewritten(lambda part: swung(part.notes, score.bpm, hardness))
+        if random.random() < style.pushed:
+            score = _pushed(random, score)
         score = replace(score, parts=_recast(random, score, style))
         if style.wash and random.random() < 0.6:
             score = _on_open_cymbals(random, score)
@@ -102,14 +102,34 @@ def _with_count_in(random: Random, score: Score) -> Score:
 def _with_last_chord(score: Score) -> Score:
     """The piece ends on its last bar line, and what is struck there rings out."""
     last = np.flatnonzero(score.positions == 1)[-1]
-    parts = []
-    for part in score.parts:
-        notes = part.notes[home_beats(part.notes) <= last]
-        notes = notes[notes["start"] < last + 0.2]
+
+    def until_last(part: Part) -> Notes:
+        notes = part.notes[part.notes["start"] < last + 0.2]
         notes["end"][notes["end"] > last + 0.2] = len(score.durations)
-        if len(notes):
-            parts.append(replace(part, notes=notes))
-    return replace(score, parts=parts or score.parts)
+        return notes
+
+    return ended if (ended := score.rewritten(until_last)).parts else score
+
+
+def _pushed(random: Random, score: Score) -> Score:
+    """Some players strike a bar's first notes early. A singer may be a beat ahead throughout."""
+    early = random.choice([1, 0.33 if swings(score) else 0.5])
+    bars = np.flatnonzero(score.positions == 1)
+    bars = bars[(bars > 0) & (random.random(len(bars)) < random.uniform(0.4, 1.2))]
+    lowest = min(score.pitched_parts or score.parts, key=lambda part: part.notes["pitch"].mean())
+
+    def push(part: Part) -> Notes:
+        # The drums, the bass and a real soloist still show where the bar line is.
+        is_kept = part.program == DRUMS or part is lowest or (part.melody and score.is_played)
+        if is_kept or random.random() < 0.25:
+            return part.notes
+        notes, is_ahead = part.notes.copy(), part.melody and early == 1
+        is_early = np.isin(np.rint(4 * notes["start"]), 4 * bars) | is_ahead
+        notes["end"] -= early * (np.isin(np.rint(notes["end"]), bars) | is_ahead)
+        notes["start"] -= early * is_early
+        return notes[(notes["start"] >= 0) & (notes["end"] > notes["start"] + 0.05)]
+
+    return score.rewritten(push)
 
 
 def _without_drums(random: Random, score: Score) -> Score:
@@ -244,13 +264,11 @@ def with_irregular_bars(random: Random, score: Score, count: int) -> Score:
 def _with_break(random: Random, score: Score) -> Score:
     first = random.integers(len(score.durations))
     last = first + round(random.uniform(4, 12) * score.bpm / 60)
-    parts = []
-    for part in score.parts:
+
+    def with_rest(part: Part) -> Notes:
         home = home_beats(part.notes)
         notes = part.notes[(home < first) | (home >= last)]
-        notes["end"] = np.where(
-            notes["start"] < first, np.minimum(notes["end"], first), notes["end"]
-        )
-        if len(notes):
-            parts.append(replace(part, notes=notes))
-    return replace(score, parts=parts or score.parts)
+        notes["end"][(notes["start"] < first) & (notes["end"] > first)] = first
+        return notes
+
+    return broken if (broken := score.rewritten(with_rest)).parts else score

@@ -1,7 +1,7 @@
-"""Generated club, Latin and two-beat music, from each genre's usual patterns.
+"""Generated club, Latin, two-beat and shuffle music, from each genre's usual patterns.
 
-A pattern has a character for each sixteenth of one or two bars: `x` is a strong hit, `o` a weak
-one, and `?` a hit that a section may or may not have. A choice of patterns is split by spaces.
+A pattern has a character for each sixteenth of one or two bars, or for each triplet of one: `x` is
+a strong hit, `o` a weak one, and `?` one that a section may lack. Spaces split the choices.
 """
 
 from dataclasses import dataclass
@@ -45,6 +45,8 @@ class Genre:
     players: tuple[int, ...] = _SYNTHS
     anticipation: float = 0
     """Beats by which the bass and chords may move to the next bar's harmony."""
+    blues: float = 0
+    """The chance of a twelve-bar blues, with a riff in the bass."""
 
 
 CLUB = {
@@ -190,6 +192,19 @@ TWO_BEAT = {
         (21, 25, 105, 0),
     ),
 }
+_SHUFFLE = Genre(
+    (48, 135),
+    {KICK: "x....?x....?", SNARE: "...x.....x..", HAT: "xooxooxooxoo x.ox.ox.ox.o"},
+    "x.ox.ox.ox.o x..x..x..x..",
+    "xooxooxooxoo xooxooxooxoo x.ox.ox.ox.o x..x..x..x.. ..x..x..x..x ...x.....x..",
+    (0, 0, 16, 24, 25, 26, 27),
+    blues=0.5,
+)
+_RIFFS = ((-7, -5, -3, -2), (-7, -7, -3, -3), (-7, -3, 0, -3))
+
+
+def shuffle(random: Random, seconds: float) -> Score:
+    return _arranged(random, seconds, _SHUFFLE, synthetic=False)
 
 
 def club(random: Random, seconds: float) -> Score:
@@ -210,7 +225,8 @@ def two_beat(random: Random, seconds: float) -> Score:
 def _arranged(random: Random, seconds: float, genre: Genre, *, synthetic: bool) -> Score:
     """Each section draws its patterns again, and may leave parts out."""
     bpm = log_uniform(random, *genre.bpms)
-    form = make_form(random, 4, 1.4 * seconds * bpm / 60)
+    form = make_form(random, 4, 1.4 * seconds * bpm / 60, blues=random.random() < genre.blues)
+    riff = [[step] for step in (random.choice(_RIFFS) if genre.blues else [-7])]
     kit = {key: _drawn(random, patterns) for key, patterns in genre.drums.items()}
     has_chords = random.random() < (0.6 if synthetic and genre.drums else 0.9)
     broken, crashes = random.random() < (0.3 if genre.drums else 0.7), random.random() < 0.5
@@ -228,7 +244,7 @@ def _arranged(random: Random, seconds: float, genre: Genre, *, synthetic: bool) 
             hits = kit[key][bar.index % 2]
             drums += [(bar.start + at, bar.start + at + 0.2, key, force) for at, force in hits]
         bars = (bar, following)
-        bass += _voiced(form, bars, low[bar.index % 2], [[-7]], genre.anticipation)
+        bass += _voiced(form, bars, low[bar.index % 2], riff, genre.anticipation)
         steps = [[step] for step in voicing] if broken else [list(voicing)]
         chords += _voiced(form, bars, high[bar.index % 2], steps, genre.anticipation / 2)
     electronic = genre.players[0] == OSCILLATOR
@@ -243,7 +259,8 @@ def _arranged(random: Random, seconds: float, genre: Genre, *, synthetic: bool) 
     if not genre.drums and random.random() < 0.4:
         parts = parts[-1:]
     if random.random() < (0.45 if synthetic else 0.8):
-        tune = make_tune(random, form, 4 if bpm < 115 else 2, random.uniform(0.4, 0.9), 0.4)
+        division = 3 if genre is _SHUFFLE else 4 if bpm < 115 else 2
+        tune = make_tune(random, form, division, random.uniform(0.4, 0.9), 0.4)
         parts.append(Part(int(random.choice(_SYNTHS if electronic else SOLOISTS)), tune, True))
     return form.score(parts, bpm, synthetic=synthetic)
 
@@ -255,7 +272,7 @@ def _drawn(random: Random, patterns: str) -> list[Hits]:
         {"x": 0.95, "o": 0.55, "?": 0.8 * (random.random() < 0.35)}.get(c, 0) for c in pattern
     ]
     return [
-        [(step / 4, force) for step, force in enumerate(bar) if force]
+        [(4 * step / len(bar), force) for step, force in enumerate(bar) if force]
         for bar in (forces[:16], forces[-16:])
     ]
 

@@ -31,14 +31,6 @@ _CHORD_PLAYERS = (0, 4, 16, 18, 24, 25, 27, 28, 29, 30, 48, 50, 61, 81, 89)
 _FINGERED_BEATS = ((0.5, 1.5, 2.5, 3.5), (1, 3), (0, 1.5), (1, 2.5, 3.5), (0,), (0, 1, 2, 3))
 
 
-def band_groove(random: Random, seconds: float) -> Score:
-    return groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
-
-
-def machine_groove(random: Random, seconds: float) -> Score:
-    return groove(random, seconds, int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2])), True)
-
-
 def metronome(random: Random, seconds: float) -> Score:
     bpm = log_uniform(random, 42, 240)
     meter = int(random.choice([4, 4, 4, 4, 3, 3, 5, 2]))
@@ -154,51 +146,6 @@ def _random_hits(random: Random, meter: int, chance: float) -> Hits:
     ]
 
 
-def shuffle(random: Random, seconds: float) -> Score:
-    """Three to a beat, from a slow 12/8 blues to a boogie, with lines across the threes."""
-    bpm = log_uniform(random, 48, 135)
-    meter = int(random.choice([4, 4, 4, 4, 4, 2, 3]))
-    form = make_form(random, meter, 1.4 * seconds * bpm / 60, blues=random.random() < 0.5)
-    even, long_short = (0, 1, 2), (0, 2)
-    cymbal_steps, chord_steps, bass_steps = (
-        choices[random.integers(len(choices))]
-        for choices in (
-            [even, long_short],
-            [even, even, long_short, (0,), (2,)],
-            [long_short, (0,)],
-        )
-    )
-    cymbal, weak = int(random.choice([HAT, HAT, RIDE])), random.uniform(0.7, 1)
-    riff = [(0, 2, 4, 5), (0, 0, 4, 4), (0, 4, 7, 4)][random.integers(3)]
-    drums: list[Row] = []
-    bass: list[Row] = []
-    chords: list[Row] = []
-    for bar in form.bars:
-        for beat, degree in enumerate(bar.degrees):
-            at = bar.start + beat
-            drums.append((at, at + 0.2, SNARE if beat % 2 else KICK, 0.85))
-            drums += [(at + s / 3, at + 1, cymbal, 0.6 * (weak if s else 1)) for s in cymbal_steps]
-            if beat % 2 and random.random() < 0.4:
-                drums.append((at + 2 / 3, at + 1, KICK, 0.6))
-            pitch = form.pitch(degree - 7 + riff[beat])
-            bass += [
-                (at + s / 3, at + (0.95 if s or len(bass_steps) == 1 else 0.6), pitch, 0.8)
-                for s in bass_steps
-            ]
-        hits = [(b + s / 3, 0.7 * (weak if s else 1)) for b in range(meter) for s in chord_steps]
-        chords += voiced(form, bar, hits, [2, 4, 7], 1)
-    tune = make_tune(
-        random, form, 6 if bpm < 70 else 3, random.uniform(0.35, 0.9), random.uniform(0, 0.4)
-    )
-    parts = [
-        Part(DRUMS, make_notes(drums)),
-        Part(int(random.choice([0, 24, 32, 32, 33])), make_notes(bass)),
-        Part(int(random.choice([0, 0, 16, 24, 25, 26, 27])), make_notes(chords)),
-        Part(int(random.choice(SOLOISTS)), tune, melody=random.random() < 0.6),
-    ]
-    return form.score(parts, bpm)
-
-
 def compound(random: Random, seconds: float) -> Score:
     """6/8, 9/8 or 12/8: a broken chord on each beat, with or without drums.
 
@@ -284,6 +231,8 @@ def blues(random: Random, seconds: float) -> Score:
     form = make_form(random, 4, 1.4 * seconds * bpm / 60, blues=random.random() < 0.7)
     low: list[Row] = []
     high: list[Row] = []
+    if random.random() < 0.2:  # One chord throughout.
+        form = replace(form, bars=[replace(bar, degrees=(0,) * 4) for bar in form.bars])
     for bar in form.bars:
         if bar.index == 0:
             thumb = [(0.0, 0.85), (0.5, random.uniform(0.5, 0.9))][: random.integers(1, 3)]
@@ -296,13 +245,13 @@ def blues(random: Random, seconds: float) -> Score:
     licks = make_tune(random, form, 3, random.uniform(0.5, 0.95), 0.3)
     tune = make_tune(random, form, 3 if bpm < 110 else 2, random.uniform(0.4, 0.85), 0.5)
     hardness, player = random.choice([0, 0.8, 1, 1]), int(random.choice([0, 24, 25, 25, 26, 27]))
-    # Two bars are sung, and two answer them.
+    # Two bars are sung, from about the bar line, and two answer them.
+    entry = random.integers(-2, 2)
+    answers, calls = licks[(licks["start"] - entry) % 16 > 9], (tune["start"] - entry) % 16 < 9
     parts = [
         Part(player, swung(make_notes(low), bpm, hardness)),
-        Part(
-            player, join([swung(make_notes(high), bpm, hardness), licks[licks["start"] % 16 > 9]])
-        ),
-        Part(22, tune[tune["start"] % 16 < 9], melody=True),
+        Part(player, join([swung(make_notes(high), bpm, hardness), answers])),
+        Part(22, tune[calls], melody=True),
     ]
     if random.random() < 0.4:
         key = int(random.choice([KICK, RIM, 41]))

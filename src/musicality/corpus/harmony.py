@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from musicality.corpus.score import Notes, Part, Random, Score, make_notes
+from musicality.corpus.score import Notes, Part, Random, Score, make_notes, warped
 from musicality.rhythm.bars import number_beats
 from musicality.rhythm.sections import letter
 
@@ -153,9 +153,6 @@ def voiced(form: Form, bar: Bar, hits: Hits, steps: list[int], longest: float) -
 
 def swung(notes: Notes, bpm: float, hardness: float = 1) -> Notes:
     """Late off-beats. Players swing harder at slow tempi."""
-    middle = 0.5 + hardness * np.interp(bpm, [100, 300], [0.19, 0.06])
-    notes = notes.copy()
-    for edge in ("start", "end"):
-        fraction, whole = np.modf(notes[edge] + 1)
-        notes[edge] = whole - 1 + np.interp(fraction, [0, 0.5, 1], [0, middle, 1])
-    return notes
+    delay = hardness * np.interp(bpm, [100, 300], [0.19, 0.06])
+    beats = np.arange(-2, 2 * notes["end"].max(initial=0) + 2) / 2
+    return warped(notes, beats, beats + (beats % 1 > 0) * delay)

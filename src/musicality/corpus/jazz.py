@@ -9,6 +9,7 @@ import numpy as np
 
 from musicality.arrays import Ints
 from musicality.corpus.harmony import SOLOISTS, Form, Row, make_form, make_tune, swung
+from musicality.corpus.midi import doubled
 from musicality.corpus.score import (
     CRASH,
     DRUMS,
@@ -26,6 +27,7 @@ from musicality.corpus.score import (
     Score,
     log_uniform,
     make_notes,
+    warped,
 )
 from musicality.errors import MusicalityError
 
@@ -139,8 +141,12 @@ def with_combo(random: Random, sheet: LeadSheet) -> Score:
         Part(int(random.choice([*[PIANO] * 5, 26, 26, 11, 16])), _comping(random, sheet, stride)),
     ][: 3 if bare or stride or random.random() < 0.88 else 2]
     hardness = random.uniform(0.7, 1.3) if random.random() < 0.9 else 0
-    parts = [replace(part, notes=swung(part.notes, score.bpm, hardness)) for part in parts]
-    return replace(score, parts=[*(part for part in parts if len(part.notes)), *score.parts])
+    combo = replace(score, parts=parts).rewritten(lambda p: swung(p.notes, score.bpm, hardness))
+    if not bare and score.bpm < _BALLAD_BPM and random.random() < 0.4:
+        # The drummer of a ballad may go into double time, while the chords keep their pace.
+        quick = swung(_time_keeping(random, doubled(score), 0.2), 2 * score.bpm)
+        combo.parts[0] = Part(DRUMS, warped(quick, np.array([0, 2e4]), np.array([0, 1e4])))
+    return replace(score, parts=[*combo.parts, *score.parts])
 
 
 def _time_keeping(random: Random, score: Score, chatter: float) -> Notes:

@@ -38,6 +38,8 @@ class Style:
     """For the tune."""
     swung: float = 0.14
     """For a piece in straight eighths."""
+    pushed: float = 0.08
+    """For chords and tunes that come ahead of the bar line."""
     by_machine: float = 1.0
     """Scales the chance of exact timing."""
     rubato: float = 0.55
@@ -58,6 +60,7 @@ _LIVE = Style(
     drumless=0.15,
     real_drummer=0.45,
     distorted=0.02,
+    pushed=0.3,
     by_machine=0,
     rubato=0.25,
     looseness=1.6,
@@ -65,7 +68,7 @@ _LIVE = Style(
     worn=0.25,
 )
 _CONCERT = Style(
-    drumless=1, real_drummer=0, by_machine=0, rubato=0.8, looseness=1.4, orchestral=True
+    drumless=1, real_drummer=0, pushed=0, by_machine=0, rubato=0.8, looseness=1.4, orchestral=True
 )
 STYLES = {
     "varied": Style(),

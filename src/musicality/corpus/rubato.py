@@ -3,12 +3,10 @@
 The sizes follow people's annotations of classical recordings, in RWC and SMC.
 """
 
-from dataclasses import replace
-
 import numpy as np
 
 from musicality.arrays import Floats, Ints
-from musicality.corpus.score import PIANO, Notes, Random, Score, home_beats, join, wander
+from musicality.corpus.score import PIANO, Notes, Part, Random, Score, home_beats, join, wander
 
 TICKS = 12
 """The steps of the tempo curve in a beat, since the tempo changes within a beat too."""
@@ -40,16 +38,15 @@ def with_rubato(random: Random, score: Score) -> tuple[Score, Floats]:
 
     accent, swell = random.uniform(0, 0.12), random.uniform(0.3, 1.8)
     pedal_lifts = np.flatnonzero(is_downbeat | (chord_change > random.uniform(0.05, 0.7)))
-    parts = []
-    for part in score.parts:
+
+    def with_touch(part: Part) -> Notes:
         notes = np.sort(part.notes, order=["start", "pitch"])
         home = home_beats(notes).clip(0, beats - 1)
         stress = accent * (notes["start"] - home < 0.05) * (0.5 + is_downbeat[home])
         notes["velocity"] *= np.exp(stress - swell * arch[home * TICKS])
-        if part.program == PIANO:
-            notes = _as_a_pianist(random, notes, pedal_lifts)
-        parts.append(replace(part, notes=notes))
-    return replace(score, parts=parts), depth * change
+        return _as_a_pianist(random, notes, pedal_lifts) if part.program == PIANO else notes
+
+    return score.rewritten(with_touch), depth * change
 
 
 def _phrase_starts(random: Random, score: Score, notes: Notes) -> Ints:

@@ -1,6 +1,6 @@
 """A piece as notes on a grid of beats, before it has timing or sound."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -84,23 +84,26 @@ class Score:
         pairs /= np.linalg.norm(pairs, axis=1, keepdims=True) + 1e-9
         return 1 - np.sum(pairs[:-2] * pairs[2:], axis=1)
 
+    def rewritten(self, rewrite: Callable[[Part], Notes]) -> "Score":
+        """With new notes for each part. A part that is left with none is dropped."""
+        parts = (replace(part, notes=rewrite(part)) for part in self.parts)
+        return replace(self, parts=[part for part in parts if len(part.notes)])
+
     def resequence(self, beats: Ints) -> "Score":
         """The piece that results from playing these beats of this one, in this order."""
         runs = np.split(np.arange(len(beats)), np.flatnonzero(np.diff(beats) != 1) + 1)
-        parts = []
-        for part in self.parts:
-            home = home_beats(part.notes)
-            pieces = []
+
+        def in_order(part: Part) -> Notes:
+            home, pieces = home_beats(part.notes), []
             for run in runs:
                 notes = part.notes[(home >= beats[run[0]]) & (home <= beats[run[-1]])]
                 notes["start"] += run[0] - beats[run[0]]
                 notes["end"] = np.minimum(notes["end"] + run[0] - beats[run[0]], run[-1] + 1)
                 pieces.append(notes)
-            if len(notes := join(pieces)):
-                parts.append(replace(part, notes=notes))
+            return join(pieces)
+
         return replace(
-            self,
-            parts=parts,
+            self.rewritten(in_order),
             durations=self.durations[beats],
             positions=self.positions[beats],
             phrase_bars=self.phrase_bars[beats],
@@ -123,13 +126,14 @@ class Score:
 
     def retimed(self, old: Floats, new: Floats) -> list[Part]:
         """The parts with each time in `old` moved to `new`, and the rest in proportion."""
-        parts = []
-        for part in self.parts:
-            notes = part.notes.copy()
-            for edge in ("start", "end"):
-                notes[edge] = np.interp(notes[edge], old, new)
-            parts.append(replace(part, notes=notes))
-        return parts
+        return self.rewritten(lambda part: warped(part.notes, old, new)).parts
+
+
+def warped(notes: Notes, old: Floats, new: Floats) -> Notes:
+    notes = notes.copy()
+    for edge in ("start", "end"):
+        notes[edge] = np.interp(notes[edge], old, new)
+    return notes
 
 
 def home_beats(notes: Notes) -> Ints:

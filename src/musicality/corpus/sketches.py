@@ -8,12 +8,17 @@ from musicality.corpus.jazz import swing
 from musicality.corpus.score import Random, Score
 
 
+def _band(random: Random, seconds: float) -> Score:
+    return grooves.groove(random, seconds, int(random.choice([4] * 16 + [3, 5, 7, 6])), False)
+
+
 def _machine(random: Random, seconds: float) -> Score:
     if random.random() < 0.3:
         return grooves.metronome(random, seconds)
     if random.random() < 0.15:
         return swing(random, seconds, bare=True)
-    return grooves.machine_groove(random, seconds)
+    meter = int(random.choice([4] * 8 + [3, 3, 5, 5, 7, 7, 6, 2]))
+    return grooves.groove(random, seconds, meter, True)
 
 
 def _odd(random: Random, seconds: float) -> Score:
@@ -26,10 +31,10 @@ def _odd(random: Random, seconds: float) -> Score:
 
 
 SKETCHES: dict[str, Callable[[Random, float], Score]] = {
-    "groove": grooves.band_groove,
+    "groove": _band,
     "machine": _machine,
     "odd": _odd,
-    "shuffle": grooves.shuffle,
+    "shuffle": dance.shuffle,
     "compound": grooves.compound,
     "arpeggios": grooves.arpeggios,
     "swing": swing,
