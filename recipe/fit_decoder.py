@@ -31,6 +31,7 @@ from scipy.special import expit, log_expit, log_softmax, softmax
 
 from musicality import Hints, Rhythm
 from musicality.evaluation.section_scores import score_sections
+from musicality.files import updating
 from musicality.metrics.f_measure import beat_f_measure
 from musicality.model_file import DEFAULT_MODEL, Model
 from musicality.postprocess import level, pieces
@@ -343,7 +344,8 @@ def main() -> None:
             print(f"| {name} | {value:g} | {min(folds):g} to {max(folds):g} |")
     with tempfile.TemporaryDirectory() as scratch:
         model.save_copy(copy := Path(scratch, "fitted.onnx"), weights[-1])
-        shutil.copyfile(copy, options.output or DEFAULT_MODEL)
+        with updating(options.output or DEFAULT_MODEL) as output:
+            shutil.copyfile(copy, output)
     if not options.output:
         SHIPPED_WEIGHTS.write_text(json.dumps(weights[-1], indent=0) + "\n")
 

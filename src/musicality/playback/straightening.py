@@ -6,7 +6,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from musicality.arrays import Floats, Ints
+from musicality.arrays import Floats, Ints, running_median
 from musicality.audio.sound import Sound
 from musicality.errors import MusicalityError
 from musicality.formats.timelines.project import usual_bar, whole_bar_lead_in
@@ -96,7 +96,7 @@ def plan_straightening(
         replace(each, start=_moved(each.start, beats, grid), end=_moved(each.end, beats, grid))
         for each in rhythm.sections
     ]
-    strained = np.abs(_running_median(np.log(speeds / ratio))) > _STRAIN
+    strained = np.abs(running_median(np.log(speeds / ratio), 2 * _REACH + 1)) > _STRAIN
     return Straightening(
         Rhythm(grid, rhythm.positions, rhythm.counts, sections=sections),
         bpms,
@@ -194,11 +194,6 @@ def _feel(periods: Floats) -> Floats:
 def _continued(times: Floats) -> Floats:
     curve = np.polyfit(np.arange(len(times)), times, min(2, len(times) - 1))
     return np.polyval(curve, np.arange(-2 * _REACH, 0))
-
-
-def _running_median(values: Floats) -> Floats:
-    padded = np.pad(values, _REACH, "reflect")
-    return np.median(sliding_window_view(padded, 2 * _REACH + 1), axis=1)
 
 
 def _moved(time: float, source: Floats, target: Floats) -> float:

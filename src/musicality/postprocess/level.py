@@ -87,31 +87,32 @@ class Candidate:
         return fit_tempo(self.times) or 0
 
 
-def read_as(
-    evidence: Evidence, beats: Beats, reading: Reading, settings: DecoderSettings
-) -> Floats:
-    """Give the times of one stretch's beats in this reading.
+def read_at(
+    evidence: Evidence, beats: Beats, speed: float, settings: DecoderSettings
+) -> list[Floats]:
+    """Give the times of one stretch's beats at this speed, and the same on the other phase.
 
-    Its phase is that with the most activation. It shifts on the way only where that gains more than
-    a shift costs: on a grid that is many beats, since a syncopated passage sounds just like one.
+    The first has the most activation. It shifts on the way only where that gains more than a shift
+    costs: on a grid that is many beats, since a syncopated passage sounds just like one.
     """
-    if len(beats.times) < 2 or (reading == AS_DETECTED and not beats.on_grid[0]):
-        return beats.times
+    if len(beats.times) < 2:
+        return [beats.times] * 2
     index = np.arange(len(beats.times))
-    places = np.arange(0, index[-1] + TINY, 0.5 if beats.on_grid[0] or reading.speed >= 1 else 1)
+    places = np.arange(0, index[-1] + TINY, 0.5 if beats.on_grid[0] or speed >= 1 else 1)
     lattice = np.interp(places, index, beats.times)
-    if (phases := round(1 / (reading.speed * places[1]))) == 1:
-        return lattice
+    if (phases := round(1 / (speed * places[1]))) == 1:
+        return [lattice] * 2
     scores, returns = evidence.beat(lattice) + evidence.downbeat(lattice), beats.after_silence
     scores = np.pad(scores, (0, -len(scores) % phases)).reshape(-1, phases)
     cost = settings.grid_shift_cost / (1 if beats.on_grid[0] else FEWEST_BEATS)
     path = np.full(len(scores), scores.sum(axis=0).argmax())
     if returns.any() or scores.max(axis=1).sum() - scores[:, path[0]].sum() > cost:
         jumps = np.full(len(scores), -np.inf)
-        jumps[(index[returns] * reading.speed).astype(np.intp)] = -settings.renumbering_cost / 2
+        jumps[(index[returns] * speed).astype(np.intp)] = -settings.renumbering_cost / 2
         path = viterbi(scores, cost * (np.eye(phases) - 1), jumps)[0]
-    chosen = phases * np.arange(len(path)) + (path + reading.is_shifted * phases // 2) % phases
-    return lattice[chosen[chosen < len(lattice)]]
+    chosen = (phases * np.arange(len(path)) + (path + by) % phases for by in (0, phases // 2))
+    strong, weak = (lattice[own[own < len(lattice)]] for own in chosen)
+    return [beats.times if speed == 1 and not beats.on_grid[0] else strong, weak]
 
 
 def rank_candidates(

@@ -33,6 +33,7 @@ _CONTEXT_BLOCKS = 48  # Two minutes on each side hold a verse and a chorus.
 _FEWEST_BLOCKS = 6  # A shorter piece is a jingle or a false ending.
 _NEAR_BLOCKS = 8
 _NEIGHBOURS = 2  # Blocks that are so near each other sound alike without being a repeat.
+_PLACES_AT_ONCE = 256  # Hours of them at once would take much memory.
 _GAP_STEPS = 7  # A gap between two songs lasts at least a second.
 
 
@@ -165,10 +166,10 @@ def describe_cuts(blocks: Blocks, first: int, stop: int) -> tuple[Ints, dict[str
     cut_tempo     the same for the tempo
     """
     places = np.arange(first + _FEWEST_BLOCKS, stop - _FEWEST_BLOCKS + 1)
-    rows = np.array([_compare_sides(blocks, first, place, stop) for place in places.tolist()])
+    batches = np.array_split(places, 1 + len(places) // _PLACES_AT_ONCE)
+    rows = np.hstack([_compare_sides(blocks, first, batch, stop) for batch in batches])
     names = ("cut_silence", "cut_room", "cut_harmony", "cut_repeats", "cut_tempo")
-    cues = dict(zip(names, rows.reshape(len(places), len(names)).T, strict=True))
-    return places, cues | {"cut_cost": -np.ones(len(places))}
+    return places, dict(zip(names, rows, strict=True)) | {"cut_cost": -np.ones(len(places))}
 
 
 def _measure_distances(rows: Floats) -> Floats:
@@ -187,26 +188,25 @@ def _as_square(band: Floats) -> Floats:
     return sliding_window_view(band.ravel()[width // 2 :], size)[:: width - 1][:size]
 
 
-def _compare_sides(blocks: Blocks, first: int, place: int, stop: int) -> list[float]:
-    """Work out the cues of one cut, in the order of `describe_cuts`."""
-    start, end = max(first, place - _CONTEXT_BLOCKS), min(stop, place + _CONTEXT_BLOCKS)
-    left, right = slice(start, place - 1), slice(place + 1, end)
-    before = slice(max(start, place - 1 - _NEAR_BLOCKS), place - 1)
-    after = slice(place + 1, min(end, place + 1 + _NEAR_BLOCKS))
+def _compare_sides(blocks: Blocks, first: int, places: Ints, stop: int) -> Floats:
+    """(cues, places), in the order of `describe_cuts`. A block next to a cut is on neither side."""
+    reach = places[:, None] + np.arange(-_CONTEXT_BLOCKS, _CONTEXT_BLOCKS)
+    around = reach.clip(first, stop - 1)
+    left, right = slice(_CONTEXT_BLOCKS - 1), slice(_CONTEXT_BLOCKS + 1, None)
+    before = slice(left.stop - _NEAR_BLOCKS, left.stop)
+    after = slice(right.start, right.start + _NEAR_BLOCKS)
 
-    def lead_of_own_side(distances: Floats) -> float:
-        return min(
-            np.mean(distances[near, other].min(axis=1) - distances[near, start:end].min(axis=1))
-            for near, other in ((before, right), (after, left))
-        )
+    def lead_of_own_side(distances: Floats) -> Floats:
+        leads = []
+        for near, other in ((before, right), (after, left)):
+            rows = distances[around[:, near, None], around[:, None]]
+            lead = rows[..., other].min(axis=2) - rows.min(axis=2)
+            leads.append(lead.mean(axis=1, where=(around == reach)[:, near]))
+        return np.minimum(*leads)
 
-    fall = np.median(blocks.loudness[start:end]) - blocks.quiet[place]
-    silence = min(max(fall, SILENT_BELOW / 2), DYNAMIC_RANGE)
-    room = np.log(min(1, 2 * min(place - first, stop - place) / _CONTEXT_BLOCKS))
-    return [
-        silence,
-        room * (1 - silence / DYNAMIC_RANGE),
-        blocks.harmony[left, right].min(),
-        lead_of_own_side(blocks.sound),
-        lead_of_own_side(blocks.tempo),
-    ]
+    usual = np.nanmedian(np.where(around == reach, blocks.loudness[around], np.nan), axis=1)
+    silence = np.clip(usual - blocks.quiet[places], SILENT_BELOW / 2, DYNAMIC_RANGE)
+    room = np.log(np.minimum(1, 2 * np.minimum(places - first, stop - places) / _CONTEXT_BLOCKS))
+    harmony = blocks.harmony[around[:, left, None], around[:, None, right]].min(axis=(1, 2))
+    leads = map(lead_of_own_side, (blocks.sound, blocks.tempo))
+    return np.array([silence, room * (1 - silence / DYNAMIC_RANGE), harmony, *leads])

@@ -1,5 +1,7 @@
 """A piece's pulse as it is heard: beats, explained by grids where they fit, at each level."""
 
+from functools import cache
+
 import numpy as np
 
 from musicality.arrays import Floats
@@ -14,7 +16,7 @@ from musicality.postprocess.level import (
     Candidate,
     Reading,
     rank_candidates,
-    read_as,
+    read_at,
 )
 from musicality.postprocess.presence import Presence, find_played, sounds_at_start
 from musicality.postprocess.settings import DecoderSettings
@@ -31,11 +33,14 @@ def find_pulse(
     """Detect the beats within a range of tempo, and rank their readings. There is at least one."""
     stretches = _detect_stretches(evidence, presence, bpms, settings)
 
+    @cache
+    def read_all(speed: float) -> list[list[Floats]]:
+        return [read_at(evidence, beats, speed, settings) for beats in stretches]
+
     def apply(reading: Reading) -> Candidate:
         parts = []
-        for beats in stretches:
-            times = read_as(evidence, beats, reading, settings)
-            is_grid = beats.on_grid[0]
+        for beats, phases in zip(stretches, read_all(reading.speed), strict=True):
+            times, is_grid = phases[reading.is_shifted], beats.on_grid[0]
             parts.append(trim_grid(evidence, presence, times) if is_grid else Beats.free(times))
         return Candidate(reading, parts)
 
