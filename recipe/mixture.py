@@ -1,10 +1,18 @@
 """What the networks learn from, in what shares, and which of it no network may learn from."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
+from musicality import MusicalityError
 from musicality.corpus import build
+from musicality.corpus.arrange import swings
+from musicality.corpus.jazz import read_solo
+from musicality.corpus.midi import at_tapped_level, read_score
 from musicality.datasets.splits import assign
 
 
@@ -14,10 +22,26 @@ class Source:
     """A folder of the MIDI sets, a kind of generated piece, or a dataset of labelled recordings."""
     style: str
     clips: float
-    """Its share of the clips, in parts of a thousand."""
+    """Its share of the clips, against the other sources'."""
     songs: float = 0
     """Its share of the whole songs, from which the beat-level network learns counts and form."""
-    only_swung: bool = False
+    takes: Callable[[Path], bool] | None = None
+    """Which of the folder's files it draws from, if not all."""
+
+
+@cache
+def is_swung(path: Path) -> bool:
+    with suppress(MusicalityError):
+        return swings(at_tapped_level(read_score(path)))
+    return False
+
+
+@cache
+def is_slow(solo: Path) -> bool:
+    """Famous solos are mostly quick, and a network that hears few ballads doubles their tempo."""
+    with suppress(MusicalityError):
+        return read_solo(np.random.default_rng(0), solo, np.inf).score.bpm < 110
+    return False
 
 
 RECORDED = "recorded"
@@ -25,7 +49,8 @@ SOURCES = {
     "lieder": Source("openscore/lieder", "classical", 110, 40),
     "quartets": Source("openscore/quartets", "classical", 130, 20),
     "symphonies": Source("openscore/orchestral", "classical", 75),
-    "solos": Source("weimar", "jazz", 110, 60),
+    "solos": Source("weimar", "jazz", 90, 60),
+    "ballads": Source("weimar", "jazz", 45, 20, is_slow),
     "swing": Source("swing", "jazz", 10),
     "accompaniment": Source("accompaniment", "live", 40, 20),
     "shuffle": Source("shuffle", "live", 15, 10),
@@ -33,7 +58,7 @@ SOURCES = {
     "band": Source("lakh", "varied", 65, 280),
     "loud": Source("lakh", "loud", 40, 50),
     "live": Source("lakh", "live", 70, 250),
-    "swung": Source("lakh", "acoustic", 70, 60, only_swung=True),
+    "swung": Source("lakh", "acoustic", 70, 60, is_swung),
     "concert": Source("lakh", "concert", 10),
     "pop909": Source("pop909", "varied", 25, 170),
     "drummers": Source("groove", "ballroom", 30),

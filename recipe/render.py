@@ -13,7 +13,6 @@ import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from itertools import islice
 from multiprocessing import get_context
 from pathlib import Path
@@ -27,11 +26,10 @@ from musicality.corpus import build
 from musicality.corpus.arrange import (
     excerpt,
     rearrange,
-    swings,
     with_changing_meter,
     with_irregular_bars,
 )
-from musicality.corpus.midi import at_tapped_level, read_score, section_change
+from musicality.corpus.midi import section_change
 from musicality.corpus.mix import mix
 from musicality.corpus.performance import STYLES, perform
 from musicality.corpus.score import Random, Score
@@ -58,20 +56,13 @@ Track = tuple[np.ndarray, Rhythm, np.ndarray | None]
 """Samples, their labels, and for a song whether each beat's bar opens a section."""
 
 
-@cache
-def is_swung(path: Path) -> bool:
-    with suppress(MusicalityError):
-        return swings(at_tapped_level(read_score(path)))
-    return False
-
-
 def jobs(random: Random, midi: Path, source: Source, part: str) -> Iterator[build.Job]:
     """Endless draws. A quartet's file holds four movements, so scores are drawn by their size."""
     if not (midi / source.material).is_dir():
         files = build.generated_jobs(source.material, 1)
     else:
         files = files_of(midi, source.material, part)
-    files = [job for job in files if not source.only_swung or is_swung(job.source)]
+    files = [job for job in files if not source.takes or source.takes(job.source)]
     by_size = source.style == "classical"
     sizes = np.array([job.source.stat().st_size if by_size else 1 for job in files]) ** 0.7
     while True:
