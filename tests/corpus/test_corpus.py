@@ -12,12 +12,18 @@ from synth import RATE, pitch_of, place, silence, tone, write_midi
 from musicality.audio import write_audio
 from musicality.cli import main
 from musicality.corpus import build
-from musicality.corpus.arrange import excerpt, in_odd_eighths, rearrange, with_changing_meter
+from musicality.corpus.arrange import (
+    excerpt,
+    in_odd_eighths,
+    pushed,
+    rearrange,
+    with_changing_meter,
+)
 from musicality.corpus.dsp import envelope
 from musicality.corpus.instruments import Orchestra
 from musicality.corpus.midi import at_tapped_level, read_pop909, read_score, with_checked_bars
 from musicality.corpus.performance import STYLES, perform
-from musicality.corpus.score import RAP, VOICE, Part, make_notes
+from musicality.corpus.score import DRUMS, RAP, VOICE, Part, Score, make_notes
 from musicality.corpus.sketches import SKETCHES
 from musicality.datasets import open_dataset
 from musicality.rhythm.bars import bar_lengths
@@ -177,6 +183,31 @@ def test_some_pieces_are_counted_in_and_some_end_on_a_held_chord():
         ended += starts.max() == last < len(score.positions) - 1
     assert 1 <= counted_in <= 15
     assert 4 <= ended <= 25
+
+
+def test_chords_come_ahead_of_the_bar_line_while_the_bass_and_drums_keep_it():
+    parts = [
+        Part(program, make_notes((at, at + 4, pitch, 0.8) for at in range(0, 64, 4)))
+        for program, pitch in ((DRUMS, 36), (32, 40), (0, 64))
+    ]
+    score = Score(parts, np.full(64, 0.5), np.arange(64) % 4 + 1, np.full(64, -1))
+    places = set()
+    for seed in range(10):
+        drums, bass, chords = pushed(np.random.default_rng(seed), score).parts
+        assert drums.notes.tolist() == parts[0].notes.tolist()
+        assert bass.notes.tolist() == parts[1].notes.tolist()
+        # Each chord rings until the next, and no longer.
+        assert chords.notes["end"][:-1].tolist() == chords.notes["start"][1:].tolist()
+        places |= set(chords.notes["start"] % 4)
+    assert places == {0, 3, 3.5}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_shuffle_has_three_to_a_beat(seed):
+    score = SKETCHES["shuffle"](np.random.default_rng(seed), 20)
+    thirds = 3 * np.concatenate([part.notes["start"] for part in score.parts])
+    np.testing.assert_allclose(thirds, thirds.round(), atol=1e-6)
+    assert (thirds.round() % 3 == 2).any()
 
 
 def test_a_change_of_meter_keeps_whole_bars(tmp_path):

@@ -67,13 +67,14 @@ def rearrange(random: Random, score: Score, drummers: Sequence[Score], style: St
             hardness = random.uniform(0.6, 1.2)
             score = score.rewritten(lambda part: swung(part.notes, score.bpm, hardness))
         if random.random() < style.pushed:
-            score = _pushed(random, score)
+            score = pushed(random, score)
         score = replace(score, parts=_recast(random, score, style))
         if style.wash and random.random() < 0.6:
             score = _on_open_cymbals(random, score)
     if score.meter == 4 and score.positions.all():
         if random.random() < 0.05:
-            score = _in_meter(score, int(random.choice([3, 3, 3, 5, 5, 7, 7, 6])))
+            beats = _METER_BEATS[random.choice([3, 3, 3, 5, 5, 7, 7, 6])]
+            score = _rebarred(score, _whole_bars(score)[:, None] + beats)
         elif 85 < score.bpm < 160 and random.random() < 0.025:
             score = in_odd_eighths(random, score)
         elif random.random() < (0.15 if score.synthetic else _SHORT_BAR_CHANCE):
@@ -111,7 +112,7 @@ def _with_last_chord(score: Score) -> Score:
     return ended if (ended := score.rewritten(until_last)).parts else score
 
 
-def _pushed(random: Random, score: Score) -> Score:
+def pushed(random: Random, score: Score) -> Score:
     """Some players strike a bar's first notes early. A singer may be a beat ahead throughout."""
     early = random.choice([1, 0.33 if swings(score) else 0.5])
     bars = np.flatnonzero(score.positions == 1)
@@ -223,10 +224,6 @@ def _rebarred(score: Score, bars: Sequence[Sequence[int]]) -> Score:
     """The piece whose bars consist of these beats of the score."""
     changed = score.resequence(np.concatenate(bars))
     return replace(changed, positions=number_beats([len(bar) for bar in bars]))
-
-
-def _in_meter(score: Score, meter: int) -> Score:
-    return _rebarred(score, _whole_bars(score)[:, None] + _METER_BEATS[meter])
 
 
 def in_odd_eighths(random: Random, score: Score) -> Score:

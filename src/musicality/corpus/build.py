@@ -18,7 +18,7 @@ from musicality.corpus.arrange import excerpt, rearrange
 from musicality.corpus.beatless import make_beatless
 from musicality.corpus.dsp import loudness
 from musicality.corpus.instruments import Orchestra
-from musicality.corpus.jazz import LeadSheet, read_solo, with_combo
+from musicality.corpus.jazz import read_solo, with_combo
 from musicality.corpus.midi import read_score
 from musicality.corpus.mix import faded_out, mix
 from musicality.corpus.notation import read_passage, rescored
@@ -152,7 +152,9 @@ def compose(random: Random, recipe: Recipe, job: Job) -> Score:
     elif isinstance(job.source, str):
         score = SKETCHES[job.source](random, seconds)
     elif job.source.suffix == _SOLO_SUFFIX:
-        score = _from_solo(random, recipe, read_solo(random, job.source, 1.2 * seconds))
+        sheet, library = read_solo(random, job.source, 1.2 * seconds), recipe.mma_library
+        by_mma = library.is_dir() and random.random() < _MMA_CHANCE
+        score = with_fitting_groove(random, sheet, library) if by_mma else with_combo(random, sheet)
     elif is_written := style.is_written:
         score = read_passage(random, job.source)
     else:
@@ -170,12 +172,6 @@ def compose(random: Random, recipe: Recipe, job: Job) -> Score:
     if not score.parts:
         raise MusicalityError(f"{job.source}: the excerpt has no notes")
     return score
-
-
-def _from_solo(random: Random, recipe: Recipe, sheet: LeadSheet) -> Score:
-    if recipe.mma_library.is_dir() and random.random() < _MMA_CHANCE:
-        return with_fitting_groove(random, sheet, recipe.mma_library)
-    return with_combo(random, sheet)
 
 
 def _from_midi(recipe: Recipe, path: Path) -> Score:
