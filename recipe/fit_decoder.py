@@ -48,7 +48,7 @@ from musicality.rhythm.tempo import BPM_LIMITS
 
 START = tomllib.loads(Path(__file__).with_name("decoder_start.toml").read_text())
 FACTORS = (0.5, 2)
-LEVEL_RIDGE = 1.0  # A weaker one scores the same, but lets one cue overrule all the others.
+LEVEL_RIDGE = 4.0  # With a weaker one, a few songs change a cue's weight threefold between folds.
 SMALLEST_GAIN = 0.001
 WHOLE_SONG_WEIGHT = 3  # A whole song counts as this many clips.
 TRUE_CUT_WEIGHT, SONG_WEIGHT = 6, 10  # Each is against a false place in a medley.

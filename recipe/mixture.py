@@ -68,7 +68,7 @@ SOURCES = {
     "machine": Source("machine", "varied", 40, 20),
     "odd": Source("odd", "varied", 17, 15),
     "compound": Source("compound", "varied", 12),
-    "arpeggios": Source("arpeggios", "ballroom", 15),
+    "arpeggios": Source("arpeggios", "ballroom", 35),
     "rap": Source("rap", "club", 8),
     "beatless": Source("beatless", "varied", 20),
     "modules": Source("corpus/sequenced", RECORDED, 20),

@@ -119,6 +119,15 @@ def test_a_short_bar_needs_more_evidence_on_a_grid_than_in_free_time():
     assert exact.positions.tolist() == np.resize([1, 2, 3, 4], len(truth.beats)).tolist()
 
 
+@pytest.mark.parametrize(("unevenness", "is_followed"), [(0, False), (0.06, True)])
+def test_in_rubato_the_bars_get_back_in_step_soon_after_a_missed_beat(unevenness, is_followed):
+    truth = rhythm_of([4] * 8 + [3] + [4] * 2)
+    times = truth.beats + unevenness * np.random.default_rng(0).uniform(-0.5, 0.5, len(truth.beats))
+    evidence = evidence_of(times, times[truth.positions == 1])
+    found = find_bars(evidence, Beats.free(times), [4], SETTINGS)
+    assert (found.positions.tolist() == truth.positions.tolist()) == is_followed
+
+
 def test_the_count_starts_again_after_a_short_bar():
     truth = rhythm_of([4] * 4 + [2] + [4] * 4)
     bars, none = Bars.settled(truth.positions, np.full(34, 4)), np.zeros(0, int)

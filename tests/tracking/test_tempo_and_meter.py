@@ -101,10 +101,7 @@ def test_a_syncopated_loop_with_its_tempo_and_downbeat_has_every_beat(tracker, n
 
 @pytest.mark.parametrize("bpm", [92, 100, 118, 135, 150])
 @pytest.mark.parametrize("snare", [[4, 12], []], ids=["backbeat", "no snare"])
-def test_a_drum_loop_is_in_bars_of_four(tracker, bpm, snare, request):
-    if (bpm, snare) == (150, []):
-        reason = "the frame network takes the kicks alone for the beats, at 75 BPM"
-        request.applymarker(pytest.mark.xfail(strict=True, reason=reason))
+def test_a_drum_loop_is_in_bars_of_four(tracker, bpm, snare):
     # With no snare, the two halves of a bar sound alike, and only the user knows where it starts.
     hints = Hints(loop=not snare)
     found = tracker(drums([ROCK | {"snare": snare}] * 4, bpm), RATE, hints=hints)

@@ -195,6 +195,9 @@ def arpeggios(random: Random, seconds: float) -> Score:
     strings = [-7, *random.choice([-3, 0, 2, 4, 7, 9], 2 * meter - 1)]
     if meter == 4 and random.random() < 0.5:
         strings[4:] = [random.choice([-7, -3]), *strings[1:4]]
+    elif random.random() < 0.6:  # Up the strings, and down again.
+        strings = sorted(strings[: meter + 1])
+        strings += strings[-2:0:-1]
     ring, weak = random.choice([0.5, 1.5, 4]), random.uniform(0.7, 1)
     rows = [
         (bar.start + at, bar.start + min(at + ring, meter), pitch, 0.85 * weak ** (at % 1 > 0))

@@ -14,6 +14,7 @@ from musicality.postprocess.level import Beats
 from musicality.postprocess.presence import opens_from_silence
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.viterbi import viterbi
+from musicality.rhythm.tempo import measure_unevenness
 
 # States in another meter get 80% of the bonus for the piece's usual phase, because the network
 # mistakes the phase far more often than the meter.
@@ -72,7 +73,9 @@ def find_bars(
     if opens_from_silence(evidence, beats.times):
         scores[0] += settings.first_downbeat_bonus * (position == 1)
     transitions = _score_transitions(states, is_sequenced, irregular)
-    transitions[np.isfinite(transitions)] *= settings.irregular_bar_weight
+    # Among uneven beats, one is often missed or added, and only an odd bar gets back in step.
+    leeway = 1 + settings.bar_rubato_weight * measure_unevenness(beats.times)
+    transitions[np.isfinite(transitions)] *= settings.irregular_bar_weight / leeway
     jumps = np.where(beats.after_silence & irregular, -settings.renumbering_cost, -np.inf)
 
     # A network can hear a whole verse half a bar out, so the piece's usual phase is favoured.

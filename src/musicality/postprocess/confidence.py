@@ -3,12 +3,12 @@
 import numpy as np
 
 from musicality.arrays import Floats
-from musicality.postprocess.constants import FLOOR, SLIP, USUAL_BPM, WINDOW_BEATS
+from musicality.postprocess.constants import FLOOR, USUAL_BPM, WINDOW_BEATS
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.passage import Passage
 from musicality.postprocess.settings import DecoderSettings
 from musicality.rhythm import Hints
-from musicality.rhythm.tempo import fit_tempo
+from musicality.rhythm.tempo import fit_tempo, measure_unevenness
 
 
 def estimate_confidence(cues: dict[str, float], settings: DecoderSettings) -> float:
@@ -33,14 +33,13 @@ def describe_result(evidence: Evidence, passages: list[Passage], hints: Hints) -
     clear = np.maximum(clear, np.roll(clear, 1))
     leads = [_measure_bar_lead(passage) for passage in passages]
     lengths = [len(passage.beats.times) for passage in passages]
-    changes = np.abs(np.diff(np.log(np.diff(times))))
     minutes = max(np.ptp(times) / 60, 0.5)
     return {
         "confidence_bonus": 1.0,
         "confidence_tempo": -abs(float(np.log2((fit_tempo(times) or USUAL_BPM) / USUAL_BPM))),
         "confidence_activation": float(np.log(clear.mean() + FLOOR)),
         "confidence_bar_lead": float(np.average(leads, weights=lengths)) - 1,
-        "confidence_unevenness": -float(np.minimum(changes / SLIP, 1).sum() / (len(changes) + 1)),
+        "confidence_unevenness": -float(np.log1p(measure_unevenness(times))),
         "confidence_odd_bars": -float(np.log1p(sum(len(p.odd_bars) for p in passages) / minutes)),
     }
 

@@ -14,9 +14,6 @@ TAP_SECONDS = 0.07
 SAME_TEMPO = 0.08
 """In the log of the tempo. It is just under two classes of the tempo output."""
 
-SLIP = 0.14
-"""In the log of an interval, against its neighbours. Most rubato stays under it."""
-
 FLOOR = 0.02
 """It is added to a probability, so that no single frame or beat can rule a reading out."""
 FAINT = 0.2

@@ -7,14 +7,7 @@ import numpy as np
 
 from musicality.arrays import Floats, Ints, running_mean, runs_of
 from musicality.postprocess.confidence import find_off_beats, is_phase_given
-from musicality.postprocess.constants import (
-    BAR_BEATS,
-    FAINT,
-    FEWEST_BEATS,
-    SLIP,
-    TINY,
-    WINDOW_BEATS,
-)
+from musicality.postprocess.constants import BAR_BEATS, FAINT, FEWEST_BEATS, TINY, WINDOW_BEATS
 from musicality.postprocess.evidence import Evidence
 from musicality.postprocess.level import Beats, Candidate
 from musicality.postprocess.passage import Passage
@@ -27,6 +20,7 @@ MOST_DOUBTS = 200
 """So that the result of a long mix stays small."""
 
 _BAR_MARGIN = 0.4  # In log odds for each beat. A smaller lead is within the networks' error.
+_SLIP = 0.14  # In the log of an interval, against its neighbours. Most rubato stays under it.
 _GRID_SLIP = 0.01
 _UNLIKELY = 1 / 3
 _DIGITS = 3  # Hints are rounded to a millisecond.
@@ -128,8 +122,8 @@ def _find_slips(beats: Beats) -> Ints:
     """Find the beats after which the tempo lurches, or a grid starts or ends."""
     logs = np.log(np.diff(beats.times))
     changes = np.abs(np.diff(logs, prepend=logs[:1]))
-    jumps = changes > np.where(beats.on_grid[1:], _GRID_SLIP, 2 * SLIP)
-    lurches = np.abs(np.log(relative_intervals(beats.times))) > SLIP
+    jumps = changes > np.where(beats.on_grid[1:], _GRID_SLIP, 2 * _SLIP)
+    lurches = np.abs(np.log(relative_intervals(beats.times))) > _SLIP
     return np.flatnonzero(lurches | jumps | np.diff(beats.on_grid))
 
 

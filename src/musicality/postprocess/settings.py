@@ -94,6 +94,8 @@ class DecoderSettings:
     """How many times more the positions count where the network is sure of the downbeats."""
     irregular_bar_weight: float
     """Weight of the priors on a short bar and on a change of meter."""
+    bar_rubato_weight: float
+    """How far uneven beats lower that weight."""
     meter_prior_weight: float
     """Weight of the prior on each meter, for each beat."""
     played_phase_weight: float

@@ -45,6 +45,12 @@ def local_periods(beats: Floats) -> Floats:
     return np.minimum(np.median(windows, axis=1), LONGEST_BEAT)
 
 
+def measure_unevenness(beats: Floats) -> float:
+    """Give the median change from one interval to the next, in per cent. A grid has none."""
+    changes = np.abs(np.diff(np.log(np.diff(beats))))
+    return 100 * float(np.median(changes)) if len(changes) else 0.0
+
+
 def with_next(times: Floats) -> Floats:
     """Two or more times and the one after them, at the last interval."""
     return np.append(times, 2 * times[-1] - times[-2])
