@@ -23,7 +23,7 @@ _WAIT_SECONDS, _LOCKED_WAIT_SECONDS = 0.3, 0.8  # The least between two runs of 
 _PRESENT = 0.3
 _SECONDS_TO_START = 0.9
 """Of certain music. Doubtful music takes longer, and speech only flickers over `_PRESENT`."""
-_CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.6, 0.77
+_CLEAR, _CLEAR_AT_NEW_TEMPO, _CLEAR_WITHOUT_NOTES = 0.2, 0.8, 0.77
 _HELD_BARS, _HELD_EXTRA_SECONDS = 2, 0.5  # The seconds are to notice that the music is back.
 _WEAKENED, _FADING_SECONDS = 0.85, 16.0  # Of the best clarity, and how soon that fades.
 _FAINT = 0.7  # Of the best clarity. Fainter beats do not move a clock that has settled.
