@@ -66,7 +66,7 @@ def test_annotate_then_fine_tune_then_evaluate(tmp_path):
     states = {track.id: track.meta.state for track in open_dataset(folder).tracks}
     assert states == dict.fromkeys(truths, "checked") | {unchecked: "suggested"}
 
-    run("train", folder, "-o", model, "--set", "steps=2")
+    run("train", folder, "-o", model, "--set", "steps=2", "--set", "beat_steps=2")
     run("track", folder / "tracks", "-o", estimates, "--model", model, "--jobs", "1")
     scores = json.loads(run("evaluate", folder, estimates, "--json"))["systems"]["estimates"]
     assert scores["tracks"].keys() >= truths.keys() - {unchecked}

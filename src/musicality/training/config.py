@@ -28,8 +28,6 @@ _MAY_BE_ZERO = (
     *("teacher_share", "rehearsal_weight", "generated_pieces"),
 )
 _MODELS = ("start_from", "beat_start_from", "teacher")
-_PLAIN_DEFAULTS: dict[str, Any] = {"steps": 400, "beat_steps": 0}
-"""Where the defaults differ for a run that does not fine-tune."""
 
 
 @dataclass(frozen=True)
@@ -56,8 +54,8 @@ class Config:
     width: int = 128
     blocks: int = 12
     attention_blocks: int = 3
-    steps: int = 80
-    beat_steps: int = 50
+    steps: int = 400
+    beat_steps: int = 200
     batch_size: int = 8
     clip_seconds: float = 20.0
     learning_rate: float = 3e-4
@@ -150,7 +148,7 @@ def load_config(path: Path | None, overrides: Iterable[str] = ()) -> Config:
             f"unknown setting {unknown[0]!r}; docs/reference/training.md lists them"
         )
     config = Config(**values)
-    return config if config.is_fine_tuning else Config(**_PLAIN_DEFAULTS | values)
+    return config if config.is_fine_tuning else Config(**{"beat_steps": 0} | values)
 
 
 def _parsed(key: str, text: str) -> Any:

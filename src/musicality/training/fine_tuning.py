@@ -31,8 +31,13 @@ _RELEARNING: dict[str, Any] = {
     "rehearsal_weight": 0,
     "learning_rate": 2e-3,
     "beat_learning_rate": 2e-3,
+    "steps": 80,
+    "beat_steps": 50,
 }
-"""In place of the defaults, which hold a model too near its start to count in another way."""
+"""In place of the defaults, which hold a model too near its start to count in another way.
+
+With nothing to hold it, more steps only forget more.
+"""
 
 _PIECE_SECONDS = 24
 _STYLES = (
