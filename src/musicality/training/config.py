@@ -147,8 +147,9 @@ def load_config(path: Path | None, overrides: Iterable[str] = ()) -> Config:
         raise InvalidValueError(
             f"unknown setting {unknown[0]!r}; docs/reference/training.md lists them"
         )
-    config = Config(**values)
-    return config if config.is_fine_tuning else Config(**{"beat_steps": 0} | values)
+    if not Config(**values).is_fine_tuning:
+        values.setdefault("beat_steps", 0)
+    return Config(**values)
 
 
 def _parsed(key: str, text: str) -> Any:
