@@ -128,6 +128,15 @@ def test_in_rubato_the_bars_get_back_in_step_soon_after_a_missed_beat(unevenness
     assert (found.positions.tolist() == truth.positions.tolist()) == is_followed
 
 
+@pytest.mark.parametrize(("heard", "meters"), [(4, [5, 7]), (3, [4])])
+def test_short_bars_do_not_bring_back_a_meter_that_was_ruled_out(heard, meters):
+    truth = rhythm_of([heard] * 12)
+    evidence = evidence_of(truth.beats, truth.downbeats)
+    eager = SETTINGS.replace(irregular_bar_weight=0.1)
+    found = find_bars(evidence, Beats.free(truth.beats), meters, eager)
+    assert set(np.diff(np.flatnonzero(found.positions == 1))) <= set(meters)
+
+
 def test_the_count_starts_again_after_a_short_bar():
     truth = rhythm_of([4] * 4 + [2] + [4] * 4)
     bars, none = Bars.settled(truth.positions, np.full(34, 4)), np.zeros(0, int)

@@ -14,6 +14,7 @@ from musicality.postprocess.level import Beats
 from musicality.postprocess.presence import opens_from_silence
 from musicality.postprocess.settings import DecoderSettings
 from musicality.postprocess.viterbi import viterbi
+from musicality.rhythm.bars import prevailing_meter
 from musicality.rhythm.tempo import measure_unevenness
 
 # States in another meter get 80% of the bonus for the piece's usual phase, because the network
@@ -87,6 +88,9 @@ def find_bars(
         # The changes that held up are real. Both their sides are favoured, to place them exactly.
         favour = _favour_paths(states, _continue_runs(states, path))
         path = viterbi(scores + hold[:, None] * favour, transitions, jumps)[0]
+    if irregular and prevailing_meter(position[path]) not in meters:
+        # Where most bars end early, they bring back a meter that the user ruled out.
+        return find_bars(evidence, beats, meters, settings, irregular=False)
     return Bars(position[path], meter[path], _score_shifts(heard, states, path))
 
 
