@@ -102,7 +102,12 @@ def doubtful_curves():
         replace(played, beat=np.where(inside, np.maximum(0.3 * faint, share * hurried), faint))
         for share in (0.3, 0.45, 0.6)
     ]
+    hats = {"hat": range(0, 16, 2)}
+    rock = hats | {"kick": [0, 8], "snare": [4, 12]}
     return model, [
+        # A count that seems to start in the second bar, and a break that may be a section.
+        replace(plain, first_bar=0.4 + 0.2 * (bars % 2), chroma=None),
+        model.infer([drums([rock] * 8 + [hats] * 4 + [rock] * 8, 120)]),
         *cross_rhythms,
         *out_by_half,
         *restarts,
